@@ -1,0 +1,47 @@
+# The engine, as the target Sorus::sorus.
+#
+# Kernels register themselves when they load, so nothing refers to their object files and a static
+# archive would drop them. The target therefore hands its objects straight to whatever links it.
+
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
+
+set(source_root ${PROJECT_SOURCE_DIR}/src)
+file(GLOB engine_sources CONFIGURE_DEPENDS ${source_root}/sorus/*/*.cpp)
+file(GLOB simd_sources CONFIGURE_DEPENDS ${source_root}/sorus/cpu/simd/*.cpp)
+if(dnnl_FOUND)
+  file(GLOB onednn_sources CONFIGURE_DEPENDS ${source_root}/sorus/cpu/onednn/*.cpp)
+endif()
+
+add_library(sorus INTERFACE)
+add_library(Sorus::sorus ALIAS sorus)
+target_include_directories(sorus INTERFACE ${source_root})
+target_compile_features(sorus INTERFACE cxx_std_20)
+target_link_libraries(sorus INTERFACE OpenMP::OpenMP_CXX Threads::Threads)
+
+function(sorus_add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE ${source_root})
+  target_link_libraries(${name} PRIVATE OpenMP::OpenMP_CXX)
+  target_sources(sorus INTERFACE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+sorus_add_objects(sorus_engine ${engine_sources} ${onednn_sources})
+if(dnnl_FOUND)
+  target_compile_definitions(sorus_engine PRIVATE SORUS_WITH_ONEDNN)
+  target_link_libraries(sorus_engine PRIVATE DNNL::dnnl)
+  target_link_libraries(sorus INTERFACE DNNL::dnnl)
+endif()
+
+# The same sources once per instruction set. See Note [One copy per instruction set].
+set(instruction_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND instruction_sets avx2 avx512)
+endif()
+set(avx2_flags -mavx2 -mfma)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
+foreach(isa IN LISTS instruction_sets)
+  sorus_add_objects(sorus_${isa} ${simd_sources})
+  target_compile_definitions(sorus_${isa} PRIVATE SORUS_ISA=${isa})
+  target_compile_options(sorus_${isa} PRIVATE -O3 -ffp-contract=fast ${${isa}_flags})
+endforeach()

@@ -1,0 +1,73 @@
+"""The one form of errors and warnings, and tracebacks that show only the user's frames."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from types import TracebackType
+from typing import TypeVar
+
+from sorus import _core
+
+E = TypeVar("E", bound=BaseException)
+
+INTERNAL_FILES = (f"{Path(__file__).parent}{os.sep}", "<frozen ")
+
+
+class SorusWarning(UserWarning):
+    """Something legal that is surely unintended."""
+
+
+def error(kind: type[E], cause: str, *, fix: str, notes: Iterable[str] = ()) -> E:
+    """Make an exception that gives the cause, the notes, the layer, the user's line and the fix.
+
+    A cause and a note are sentences. A fix continues "Fix: ", so it starts in lower case.
+    """
+    exception = kind(_core.message(cause, [note for note in notes if note], fix))
+    exception._sorus_explained = True  # type: ignore[attr-defined]
+    return exception
+
+
+def warn(cause: str, *, fix: str, notes: Iterable[str] = ()) -> None:
+    """Warn in the same form as an error. A warning is shown once for each line that causes it."""
+    file, line = _core.users_line()
+    text = "\n  ".join([cause, *filter(None, notes), f"Fix: {fix}"])
+    warnings.warn_explicit(text, SorusWarning, file, line, registry=_shown.setdefault(file, {}))
+
+
+_shown: dict[str, dict[str | tuple[str, type[Warning], int], int]] = {}
+
+
+def users_traceback(exception: BaseException) -> TracebackType | None:
+    """Return the traceback without our frames, unless it ends in a fault of our own."""
+    entries = []
+    entry = exception.__traceback__
+    while entry is not None:
+        entries.append((entry, entry.tb_frame.f_code.co_filename.startswith(INTERNAL_FILES)))
+        entry = entry.tb_next
+    is_expected = hasattr(exception, "_sorus_explained") or not isinstance(exception, Exception)
+    is_our_fault = bool(entries) and entries[-1][1] and not is_expected
+    if is_our_fault or os.environ.get("SORUS_TRACEBACK") == "full":
+        return exception.__traceback__
+    kept = None
+    for entry, is_ours in reversed(entries):
+        if not is_ours:
+            kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return kept
+
+
+def _install() -> None:
+    previous = sys.excepthook
+
+    def show(kind: type[BaseException], exception: BaseException, _: TracebackType | None) -> None:
+        traceback = users_traceback(exception)
+        previous(kind, exception.with_traceback(traceback), traceback)
+
+    sys.excepthook = show
+    _core.install_host(INTERNAL_FILES)
+
+
+_install()

@@ -1,0 +1,163 @@
+// Python as the engine's host: the user's line, the layer being run, the GIL and exceptions.
+
+#include "sorus/core/host.h"
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/typing.h>
+
+#include <frameobject.h>  // after Python.h
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "bindings/module.h"
+#include "sorus/core/error.h"
+
+namespace sorus::python {
+namespace {
+
+nb::handle internal_prefixes;  // of the files whose lines are never the user's
+
+// A code object that has been seen is kept alive, so a `Site` needs no reference count.
+bool is_users(PyCodeObject* code) {
+  static auto* const verdicts = new std::unordered_map<const PyCodeObject*, bool>();
+  if (const auto found = verdicts->find(code); found != verdicts->end()) return found->second;
+  const bool is_internal =
+      nb::cast<bool>(nb::handle(code->co_filename).attr("startswith")(internal_prefixes));
+  Py_INCREF(code);
+  return (*verdicts)[code] = !is_internal;
+}
+
+int instruction_offset(PyFrameObject* frame) {
+#if PY_VERSION_HEX >= 0x030B0000
+  return PyFrame_GetLasti(frame);
+#else
+  return frame->f_lasti * static_cast<int>(sizeof(_Py_CODEUNIT));
+#endif
+}
+
+Site locate() {
+  if (!PyGILState_Check()) return {};
+  // The running stack keeps these frames and their code alive, so references can go at once.
+  for (PyFrameObject* frame = PyEval_GetFrame(); frame != nullptr;) {
+    PyCodeObject* code = PyFrame_GetCode(frame);
+    Py_DECREF(code);
+    if (is_users(code)) return {code, instruction_offset(frame)};
+    frame = PyFrame_GetBack(frame);
+    Py_XDECREF(frame);
+  }
+  return {};
+}
+
+// A file's name need not be valid UTF-8.
+std::string printable(nb::handle text) {
+  return nb::bytes(text.attr("encode")("utf-8", "backslashreplace")).c_str();
+}
+
+SourceLine describe(Site site) {
+  const nb::gil_scoped_acquire gil;
+  auto* code = static_cast<PyCodeObject*>(const_cast<void*>(site.code));
+  const int number = PyCode_Addr2Line(code, site.offset);
+  const nb::handle file = code->co_filename;
+  const nb::object text = nb::module_::import_("linecache").attr("getline")(file, number);
+  return {printable(file), number, printable(text.attr("strip")())};
+}
+
+void* unlock() { return PyGILState_Check() ? PyEval_SaveThread() : nullptr; }
+
+void relock(void* state) {
+  if (state != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+}
+
+PyObject* exception_class(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::Value:
+      return PyExc_ValueError;
+    case ErrorKind::Type:
+      return PyExc_TypeError;
+    case ErrorKind::Index:
+      return PyExc_IndexError;
+    case ErrorKind::Memory:
+      return PyExc_MemoryError;
+    case ErrorKind::OS:
+      return PyExc_OSError;
+    default:
+      return PyExc_RuntimeError;
+  }
+}
+
+nb::object message_of(const Error& error) {
+  return nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
+}
+
+void translate(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::handle type = exception_class(error.kind());
+    const nb::object exception = type(message_of(error));
+    exception.attr("_sorus_explained") = true;
+    PyErr_SetObject(type.ptr(), exception.ptr());
+  }
+}
+
+struct LayerHandle {
+  std::shared_ptr<Layer> layer;
+};
+
+void bind_host(nb::module_& module) {
+  nb::register_exception_translator(translate);
+
+  module.def("install_host", [](const nb::tuple& prefixes) {
+    internal_prefixes = nb::tuple(prefixes).release();
+    host() = {locate, describe, unlock, relock};
+  });
+  module.def("users_line", []() -> std::pair<std::string, int> {
+    const Site site = locate();
+    if (!site) return {"<unknown>", 0};
+    const SourceLine line = describe(site);
+    return {line.file, line.number};
+  });
+  module.def(
+      "message",
+      [](const nb::str& cause, const nb::list& notes, const nb::str& fix) {
+        std::string joined;
+        for (nb::handle note : notes) joined += (joined.empty() ? "" : "\n  ") + printable(note);
+        return nb::str(
+            message_of(runtime_error(printable(cause)).note(joined).fix(printable(fix))));
+      },
+      "cause"_a, "notes"_a, "fix"_a);
+
+  nb::class_<LayerHandle>(module, "Layer", "The engine's record of a Cell, named in its errors.")
+      .def(
+          "__init__",
+          [](LayerHandle* self, std::string kind) {
+            new (self) LayerHandle{std::make_shared<Layer>(std::move(kind))};
+          },
+          "kind"_a)
+      .def(
+          "attach",
+          [](LayerHandle& self, const LayerHandle& parent, std::string name) {
+            self.layer->attach(parent.layer, std::move(name));
+          },
+          "parent"_a, "name"_a)
+      .def_prop_ro("path", [](const LayerHandle& self) { return self.layer->path(); })
+      .def(
+          "run",
+          [](const LayerHandle& self, nb::handle function, const nb::tuple& args,
+             const nb::dict& kwargs) {
+            const Scoped running(running_layer(), self.layer);
+            PyObject* result = PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr());
+            if (result == nullptr) throw nb::python_error();
+            return nb::steal<nb::any>(result);
+          },
+          "function"_a, "args"_a, "kwargs"_a);
+}
+
+const Area kArea(bind_host);
+
+}  // namespace
+}  // namespace sorus::python

@@ -1,0 +1,121 @@
+// Modes: the tape, and an observer that shows Python every call.
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <nanobind/typing.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "bindings/module.h"
+#include "sorus/autodiff/tape.h"
+
+namespace sorus::python {
+namespace {
+
+// Runs `function` on a new tape. It returns (result, outputs, seeds or None), so that Python can
+// pick the outputs from whatever the user's function gave.
+nb::tuple differentiate(const nb::callable& function, const std::vector<Tensor>& sources) {
+  Tape tape;
+  for (const Tensor& source : sources) tape.watch(source);
+  nb::object answer;
+  Tensors outputs;
+  {
+    const Scoped resumed(recording_paused(), false);
+    const ModeScope recording(tape);
+    answer = function();
+    outputs = from_python<Tensors>(answer[1]);
+    for (const Tensor& output : outputs) output.refresh();
+  }
+  const Tensors seeds = answer[2].is_none() ? Tensors() : from_python<Tensors>(answer[2]);
+  return nb::make_tuple(answer[0], tape.gradients(outputs, seeds));
+}
+
+// A finished call. It owns what `Call` only borrows.
+struct ObservedCall {
+  const Primitive* primitive;
+  Tensors inputs;
+  Attributes attributes;
+  Device device;
+  Tensors outputs;
+
+  Call with(TensorSpan operands) const {
+    Call call{*primitive, operands, attributes, device, {}};
+    for (const Tensor& output : outputs) call.outputs.push_back(spec_of(output));
+    return call;
+  }
+};
+
+class Observer final : public Mode {
+ public:
+  explicit Observer(nb::callable callback) : callback_(std::move(callback)) {}
+
+  Tensors intercept(const Call& call) override {
+    Tensors outputs = forward(call);
+    callback_(ObservedCall{&call.primitive, Tensors(call.inputs.begin(), call.inputs.end()),
+                           call.attributes.owned(), call.device, outputs});
+    return outputs;
+  }
+
+ private:
+  nb::callable callback_;
+};
+
+void bind_observer(nb::module_& module) {
+  nb::class_<ObservedCall>(module, "Call")
+      .def_prop_ro("name", [](const ObservedCall& self) { return self.primitive->name; })
+      .def_ro("inputs", &ObservedCall::inputs)
+      .def_ro("outputs", &ObservedCall::outputs)
+      .def(
+          "labels",
+          [](const ObservedCall& self) -> nb::object {
+            if (!self.primitive->labels) return nb::none();
+            const Labels labels = self.primitive->labels(self.with(self.inputs));
+            return nb::make_tuple(labels.inputs, labels.outputs);
+          },
+          "The labels of the inputs' and the outputs' axes, or None if no axis can be split.")
+      .def(
+          "run_piece",
+          [](const ObservedCall& self, const Tensors& inputs, const nb::list& output_shapes) {
+            Call call = self.with(inputs);
+            for (size_t i = 0; i < call.outputs.size(); ++i) {
+              call.outputs[i].shape = from_python<Dims>(output_shapes[i]);
+            }
+            return forward(call);
+          },
+          "Runs the call on pieces of its inputs, cut along one label. Nothing is checked.")
+      .def(
+          "decompose",
+          [](const ObservedCall& self) -> nb::object {
+            if (!self.primitive->decomposition) return nb::none();
+            return to_python(self.primitive->decomposition(self.with(self.inputs)));
+          },
+          "Runs the primitive's decomposition, if it has one.");
+
+  module.def(
+      "observe",
+      [](const nb::callable& function, nb::callable callback) {
+        Observer observer(std::move(callback));
+        const ModeScope observing(observer);
+        return nb::borrow<nb::any>(function());
+      },
+      "function"_a, "callback"_a, "Runs `function`, passing each primitive's Call to `callback`.");
+  module.def("primitives", [] {
+    std::vector<std::string> names;
+    for (const Primitive* primitive : registered_primitives()) names.emplace_back(primitive->name);
+    return names;
+  });
+}
+
+void bind_modes(nb::module_& module) {
+  module.def("differentiate", differentiate, "function"_a, "sources"_a);
+  module.def("pause_recording",
+             [](bool paused) { return std::exchange(recording_paused(), paused); });
+  bind_observer(module);
+}
+
+const Area kArea(bind_modes);
+
+}  // namespace
+}  // namespace sorus::python

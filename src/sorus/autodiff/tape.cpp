@@ -1,0 +1,143 @@
+#include "sorus/autodiff/tape.h"
+
+#include <unordered_set>
+#include <utility>
+
+#include "sorus/core/error.h"
+#include "sorus/ops/binary.h"
+#include "sorus/ops/copy.h"
+#include "sorus/ops/creation.h"
+#include "sorus/ops/unary.h"
+#include "sorus/ops/write.h"
+
+namespace sorus {
+namespace {
+
+Tensors snapshots(TensorSpan tensors) {
+  Tensors saved;
+  for (const Tensor& tensor : tensors) saved.push_back(tensor.snapshot());
+  return saved;
+}
+
+void accumulate(Tensor& total, Tensor gradient) {
+  total = total.defined() ? ops::add(total, gradient) : std::move(gradient);
+}
+
+// Derivatives carry the conjugate of a complex gradient, which spares each holomorphic rule a
+// conjugation of its own. Seeds are conjugated on the way in, and results on the way out.
+Tensor initial_gradient(const Tensor& output, const Tensor& seed) {
+  if (!seed.defined()) return ops::full_like(output, 1);
+  if (seed.shape() != output.shape()) {
+    throw value_error("The gradient given for an output has shape ", seed.shape(),
+                      ", but that output has shape ", output.shape(), ".")
+        .fix("give one gradient value for each element of the output.");
+  }
+  return ops::conj(ops::cast(seed, output.dtype()));
+}
+
+}  // namespace
+
+bool& recording_paused() {
+  thread_local bool paused = false;
+  return paused;
+}
+
+Tape::Slot Tape::slot_of(const Tensor& tensor) const {
+  const auto found = slots_.find(tensor.id());
+  return found == slots_.end() ? kUntracked : found->second;
+}
+
+void Tape::track(const Tensor& tensor) { slots_[tensor.id()] = slot_count_++; }
+
+void Tape::watch(const Tensor& tensor) {
+  tensor.refresh();
+  if (tensor.dtype() != DType::Bool && slot_of(tensor) == kUntracked) track(tensor);
+  watched_.emplace_back(tensor, slot_of(tensor));
+}
+
+Tensors Tape::intercept(const Call& call) {
+  const Primitive& primitive = call.primitive;
+  // A view is refreshed only once, so missing that would lose its gradient after the pause too.
+  if (recording_paused() && &primitive != &prim::read_region) return forward(call);
+
+  SmallVector<Slot, 3> input_slots;
+  bool depends = false;
+  for (const Tensor& input : call.inputs) {
+    input_slots.push_back(slot_of(input));
+    depends |= input_slots.back() != kUntracked;
+  }
+  if (!depends || call.outputs.empty() || call.outputs[0].dtype == DType::Bool) {
+    return forward(call);
+  }
+  if (!primitive.derivative) {
+    if (!primitive.decomposition) return forward(call);
+    const ModeScope again(*this);
+    return primitive.decomposition(call);
+  }
+
+  Tensors outputs = forward(call);
+  Node& node = nodes_.emplace_back();
+  node.primitive = &primitive;
+  node.attributes = call.attributes.owned();
+  node.place = outputs[0].provenance().made->place;
+  node.place.backward_of = primitive.name;
+  node.input_slots = std::move(input_slots);
+  for (const Tensor& input : call.inputs) node.input_specs.push_back(spec_of(input));
+  const Saves saves = primitive.saves;
+  if (saves == Saves::Inputs || saves == Saves::Both) node.inputs = snapshots(call.inputs);
+  if (saves == Saves::Outputs || saves == Saves::Both) node.outputs = snapshots(outputs);
+  node.first_output = slot_count_;
+  node.output_count = static_cast<Slot>(outputs.size() - primitive.auxiliary_outputs);
+  for (Slot i = 0; i < node.output_count; ++i) track(outputs[i]);
+  return outputs;
+}
+
+void Tape::propagate(const Node& node, std::vector<Tensor>& gradients) {
+  Tensors incoming;
+  bool is_reached = false;
+  for (Slot i = 0; i < node.output_count; ++i) {
+    incoming.push_back(std::move(gradients[node.first_output + i]));
+    is_reached |= incoming.back().defined();
+  }
+  if (!is_reached) return;
+
+  SmallVector<bool, 8> wanted;
+  for (Slot slot : node.input_slots) wanted.push_back(slot != kUntracked);
+  const Scoped at_forward_place(pinned_place(), &node.place);
+  Tensors outgoing = node.primitive->derivative(
+      {node.attributes, node.input_specs, node.inputs, node.outputs, incoming, wanted});
+  for (size_t i = 0; i < outgoing.size(); ++i) {
+    if (wanted[i] && outgoing[i].defined()) {
+      accumulate(gradients[node.input_slots[i]], ops::cast(outgoing[i], node.input_specs[i].dtype));
+    }
+  }
+}
+
+std::vector<Tensor> Tape::gradients(TensorSpan outputs, TensorSpan seeds) {
+  std::vector<Tensor> by_slot(slot_count_);
+  std::unordered_set<const Storage*> spoken_for;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor seed = i < seeds.size() ? seeds[i] : Tensor();
+    if (seed.defined()) spoken_for.insert(&seed.storage());
+    if (const Slot slot = slot_of(outputs[i]); slot != kUntracked) {
+      accumulate(by_slot[slot], initial_gradient(outputs[i], seed));
+    }
+  }
+  for (; !nodes_.empty(); nodes_.pop_back()) propagate(nodes_.back(), by_slot);
+
+  std::vector<Tensor> results;
+  results.reserve(watched_.size());
+  for (const auto& [source, slot] : watched_) {
+    const bool is_reached = slot != kUntracked && by_slot[slot].defined();
+    Tensor gradient = is_reached ? ops::conj(by_slot[slot]) : ops::full_like(source, 0);
+    // The caller may write to a gradient, so it shares memory with nothing else.
+    if (!gradient.is_dense() || gradient.storage().is_borrowed() ||
+        !spoken_for.insert(&gradient.storage()).second) {
+      gradient = ops::copy(gradient);
+    }
+    results.push_back(std::move(gradient));
+  }
+  return results;
+}
+
+}  // namespace sorus

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "sorus/core/apply.h"
+
+namespace sorus {
+
+// Reverse-mode differentiation. While it is the mode of a `ModeScope`, a tape records the calls
+// that depend on the tensors it watches; `gradients` then walks that list backward.
+//
+// Derivatives are written with ordinary operators, so a tape that is still recording further out
+// sees the backward pass like any other code. That is all there is to higher orders. The list is
+// flat, so freeing it never recurses.
+//
+// For a complex input z of a real loss L, the gradient is ∂L/∂Re(z) + i·∂L/∂Im(z).
+class Tape final : public Mode {
+ public:
+  void watch(const Tensor& tensor);
+
+  // The gradient of Σ outputs[i] · seeds[i] for each watched tensor, in order. An undefined or
+  // missing seed stands for ones. A tensor that no output depends on gets zeros.
+  // This uses the tape up: saved tensors are freed as the walk passes them.
+  std::vector<Tensor> gradients(TensorSpan outputs, TensorSpan seeds = {});
+
+  Tensors intercept(const Call& call) override;
+
+ private:
+  // Numbers the values on this tape.
+  using Slot = int32_t;
+  static constexpr Slot kUntracked = -1;
+
+  struct Node {
+    const Primitive* primitive = nullptr;
+    Attributes attributes;
+    Place place;
+    SmallVector<Slot, 3> input_slots;
+    SmallVector<Spec, 2> input_specs;
+    Tensors inputs;
+    Tensors outputs;
+    Slot first_output = 0;
+    Slot output_count = 0;
+  };
+
+  Slot slot_of(const Tensor& tensor) const;
+  void track(const Tensor& tensor);
+  static void propagate(const Node& node, std::vector<Tensor>& gradients);
+
+  std::vector<std::pair<Tensor, Slot>> watched_;
+  std::unordered_map<ValueId, Slot> slots_;
+  Slot slot_count_ = 0;
+  std::deque<Node> nodes_;
+};
+
+// While this is true, no tape on this thread records. Set it with `Scoped`.
+bool& recording_paused();
+
+}  // namespace sorus

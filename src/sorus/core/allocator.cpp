@@ -1,0 +1,79 @@
+#include "sorus/core/allocator.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "sorus/core/platform.h"
+
+namespace sorus {
+namespace {
+
+constexpr size_t kAlwaysCachedBytes = size_t{64} << 20;
+
+// Eight sizes per doubling: close sizes share blocks, and at most an eighth is wasted.
+size_t rounded(size_t bytes) {
+  const size_t step = std::max<size_t>(std::bit_floor(bytes) / 8, 64);
+  return (std::max<size_t>(bytes, 1) + step - 1) & ~(step - 1);
+}
+
+}  // namespace
+
+void* CachingAllocator::allocate(size_t bytes) {
+  const size_t size = rounded(bytes);
+  const std::scoped_lock lock(mutex_);
+  void* block = nullptr;
+  if (std::vector<void*>& blocks = free_blocks_[size]; !blocks.empty()) {
+    block = blocks.back();
+    blocks.pop_back();
+    stats_.cached -= size;
+  } else {
+    if (stats_.cached > std::max(2 * stats_.peak_in_use, kAlwaysCachedBytes)) drop_cached_blocks();
+    block = acquire_(size);
+    if (block == nullptr) {
+      drop_cached_blocks();
+      block = acquire_(size);
+    }
+    if (block == nullptr) return nullptr;
+  }
+  stats_.in_use += size;
+  stats_.peak_in_use = std::max(stats_.peak_in_use, stats_.in_use);
+  return block;
+}
+
+void CachingAllocator::release(void* block, size_t bytes) {
+  const size_t size = rounded(bytes);
+  const std::scoped_lock lock(mutex_);
+  free_blocks_[size].push_back(block);
+  stats_.in_use -= size;
+  stats_.cached += size;
+}
+
+void CachingAllocator::empty_cache() {
+  const std::scoped_lock lock(mutex_);
+  drop_cached_blocks();
+}
+
+MemoryStats CachingAllocator::stats() {
+  const std::scoped_lock lock(mutex_);
+  return stats_;
+}
+
+void CachingAllocator::drop_cached_blocks() {
+  for (auto& [size, blocks] : free_blocks_) {
+    for (void* block : blocks) give_back_(block);
+    blocks.clear();
+  }
+  stats_.cached = 0;
+}
+
+CachingAllocator& host_allocator() {
+  // Never destroyed: tensors in static variables may outlive any destructor.
+  static CachingAllocator* const allocator = [] {
+    platform::on_fork([] { host_allocator().mutex().lock(); },
+                      [] { host_allocator().mutex().unlock(); });
+    return new CachingAllocator(platform::allocate_pages, platform::release_pages);
+  }();
+  return *allocator;
+}
+
+}  // namespace sorus

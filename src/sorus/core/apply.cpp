@@ -1,0 +1,121 @@
+#include "sorus/core/apply.h"
+
+#include <memory>
+#include <utility>
+
+#include "sorus/core/error.h"
+
+namespace sorus {
+namespace {
+
+// Below this many elements, a kernel is over sooner than another thread could use the host's lock.
+constexpr int64_t kUnlockElements = 1 << 16;
+
+thread_local const ModeScope* innermost_scope = nullptr;
+
+// A 0-d tensor on the host goes with inputs on any device.
+Device common_device(const Primitive& primitive, TensorSpan inputs) {
+  const Tensor* placed = nullptr;
+  for (const Tensor& input : inputs) {
+    if (!input.defined()) {
+      throw value_error(primitive.name, ": an input is a tensor that holds no data.")
+          .fix("give that tensor a value first.");
+    }
+    if (input.rank() == 0 && input.device().is_cpu()) continue;
+    if (placed != nullptr && placed->device() != input.device()) {
+      throw runtime_error(primitive.name, ": one input is on ", placed->device(),
+                          " and another on ", input.device(), ".")
+          .fix("move one of them with move_to().");
+    }
+    placed = &input;
+  }
+  return placed != nullptr ? placed->device() : kCpu;
+}
+
+void record_provenance(const Call& call, const Tensors& outputs) {
+  const Shaping shaping = call.primitive.shaping;
+  const auto origin = std::make_shared_for_overwrite<Origin>();
+  origin->operation = call.primitive.name;
+  origin->place = here();
+  if (shaping == Shaping::Views) {
+    const std::shared_ptr<const Origin>& earlier = call.inputs[0].provenance().shaped;
+    origin->source_shape = call.inputs[0].shape();
+    origin->before_views = earlier && earlier->before_views ? earlier->before_views : earlier;
+  }
+  for (const Tensor& output : outputs) {
+    const Provenance* same_shape = nullptr;
+    const Provenance* same_dtype = nullptr;
+    for (size_t i = call.inputs.size(); i-- > 0;) {
+      const Tensor& input = call.inputs[i];
+      if (!input.provenance().made) continue;
+      if (input.dtype() == output.dtype()) same_dtype = &input.provenance();
+      if (shaping != Shaping::Sets && input.shape() == output.shape()) {
+        same_shape = &input.provenance();
+      }
+    }
+    output.provenance() = {origin, same_shape ? same_shape->shaped : origin,
+                           same_dtype ? same_dtype->typed : origin};
+  }
+}
+
+Tensors run_kernel(const Call& call, const Kernel& kernel) {
+  int64_t elements = 0;
+  if (call.primitive.shaping != Shaping::Views) {
+    for (const Tensor& input : call.inputs) elements += input.numel();
+  }
+  if (elements < kUnlockElements) return kernel.run(call);
+  const HostUnlocked unlocked;
+  return kernel.run(call);
+}
+
+Tensors execute(const Call& call) {
+  const Primitive& primitive = call.primitive;
+  const size_t written = primitive.written_inputs ? primitive.written_inputs(call) : 0;
+  for (size_t i = 0; i < written; ++i) call.inputs[i].storage().prepare_write();
+
+  const Kernel& kernel = primitive.kernels[static_cast<size_t>(call.device.type)];
+  const bool has_kernel = kernel.run && (!kernel.supports || kernel.supports(call));
+  if (!has_kernel && !primitive.decomposition) {
+    throw runtime_error(primitive.name, " has no kernel for these inputs on ", call.device, ".")
+        .fix("run it on the CPU.");
+  }
+  Tensors outputs = has_kernel ? run_kernel(call, kernel) : primitive.decomposition(call);
+  if (!has_kernel) {
+    // The steps of a decomposition are private: no result may turn out to be a view or an input.
+    for (Tensor& output : outputs) output = output.alias();
+  }
+  if (!outputs.empty()) record_provenance(call, outputs);
+  return outputs;
+}
+
+}  // namespace
+
+Tensors apply(const Primitive& primitive, TensorSpan inputs, Attributes attributes) {
+  Call call{primitive, inputs, std::move(attributes), common_device(primitive, inputs), {}};
+  primitive.shape_rule(call);
+  if (innermost_scope == nullptr) return execute(call);
+  for (const Tensor& input : inputs) input.refresh();
+  return forward(call);
+}
+
+Tensor apply_one(const Primitive& primitive, TensorSpan inputs, Attributes attributes) {
+  return std::move(apply(primitive, inputs, std::move(attributes))[0]);
+}
+
+Tensor apply_one(const Primitive& primitive, std::initializer_list<Tensor> inputs,
+                 Attributes attributes) {
+  return apply_one(primitive, TensorSpan(inputs.begin(), inputs.size()), std::move(attributes));
+}
+
+Tensors forward(const Call& call) {
+  const ModeScope* scope = innermost_scope;
+  if (scope == nullptr) return execute(call);
+  const Scoped outward(innermost_scope, scope->outer_);
+  return scope->mode_.intercept(call);
+}
+
+ModeScope::ModeScope(Mode& mode) : mode_(mode), outer_(std::exchange(innermost_scope, this)) {}
+
+ModeScope::~ModeScope() { innermost_scope = outer_; }
+
+}  // namespace sorus

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "sorus/core/primitive.h"
+#include "sorus/core/scoped.h"
+
+namespace sorus {
+
+// The one way to run a primitive: its shape rule, then this thread's modes from the innermost out,
+// then a kernel.
+Tensors apply(const Primitive& primitive, TensorSpan inputs, Attributes attributes = {});
+
+// The same, for the usual primitive with one output.
+Tensor apply_one(const Primitive& primitive, std::initializer_list<Tensor> inputs,
+                 Attributes attributes = {});
+Tensor apply_one(const Primitive& primitive, TensorSpan inputs, Attributes attributes = {});
+
+// Sees every call made on its thread while a `ModeScope` holds it. Differentiation is a mode, and
+// so is anything else that records, checks or transforms a program. With no mode active, `apply`
+// pays one comparison for the feature.
+class Mode {
+ public:
+  Mode() = default;
+  virtual ~Mode() = default;
+  Mode(const Mode&) = delete;
+  Mode& operator=(const Mode&) = delete;
+
+  // Returns the call's outputs, usually from `forward`. Operators used in here are seen by the
+  // outer modes only, unless this mode opens a scope for itself again.
+  virtual Tensors intercept(const Call& call) = 0;
+};
+
+// Passes a call on to the next mode out, or to its kernel.
+Tensors forward(const Call& call);
+
+class ModeScope {
+ public:
+  explicit ModeScope(Mode& mode);
+  ~ModeScope();
+  ModeScope(const ModeScope&) = delete;
+  ModeScope& operator=(const ModeScope&) = delete;
+
+ private:
+  friend Tensors forward(const Call& call);
+
+  Mode& mode_;
+  const ModeScope* outer_;
+};
+
+}  // namespace sorus

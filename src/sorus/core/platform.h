@@ -1,0 +1,19 @@
+#pragma once
+
+// The engine's only calls to the operating system.
+
+#include <cstddef>
+
+namespace sorus::platform {
+
+// Memory aligned to a cache line, in huge pages where they pay. Null if there is none left.
+void* allocate_pages(size_t bytes);
+void release_pages(void* memory);
+
+// The processors that this process may really use: its affinity mask and its cgroup quota.
+int usable_processors();
+
+// Registers what to do just before a fork, and afterwards in both processes.
+void on_fork(void (*before)(), void (*after)());
+
+}  // namespace sorus::platform

@@ -1,0 +1,48 @@
+#include "sorus/core/storage.h"
+
+#include <new>
+#include <utility>
+
+namespace sorus {
+
+Storage::Storage(size_t bytes, Device device) : size_(bytes), device_(device) { allocate(); }
+
+Storage::Storage(void* data, size_t bytes, Device device, std::shared_ptr<void> owner)
+    : data_(static_cast<std::byte*>(data)),
+      size_(bytes),
+      device_(device),
+      owner_(std::move(owner)) {}
+
+Storage::~Storage() {
+  if (!owner_) backend_for(device_).release(device_, data_, size_);
+}
+
+void Storage::allocate() {
+  void* memory = backend_for(device_).allocate(device_, size_);
+  if (memory == nullptr) throw std::bad_alloc();
+  data_ = static_cast<std::byte*>(memory);
+}
+
+std::shared_ptr<Storage> Storage::snapshot(const std::shared_ptr<Storage>& original) {
+  const std::scoped_lock lock(original->snapshot_mutex_);
+  std::shared_ptr<Storage> snapshot = original->snapshot_.lock();
+  if (!snapshot) {
+    snapshot =
+        std::make_shared<Storage>(original->data_, original->size_, original->device_, original);
+    original->snapshot_ = snapshot;
+  }
+  return snapshot;
+}
+
+void Storage::prepare_write() {
+  const std::scoped_lock lock(snapshot_mutex_);
+  if (const std::shared_ptr<Storage> snapshot = snapshot_.lock()) {
+    snapshot->prepare_write();  // a higher-order tape may have borrowed from it in turn
+    snapshot->allocate();
+    if (size_ > 0) backend_for(device_).copy(device_, snapshot->data_, device_, data_, size_);
+    snapshot->owner_.reset();
+  }
+  snapshot_.reset();
+}
+
+}  // namespace sorus

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+
+#include "sorus/core/device.h"
+
+namespace sorus {
+
+// A block of memory that tensors view.
+//
+// Note [Snapshots]
+// A tape must see the values that it saved even if the program writes to them later. Copying on
+// saving would double the memory traffic, so a snapshot borrows the memory instead. The first
+// write hands the snapshot a copy; the original keeps its address, since NumPy may be viewing it.
+// Every write must therefore be announced with `prepare_write`. `apply` does so for primitives.
+class Storage {
+ public:
+  // Throws std::bad_alloc if the device has no room.
+  Storage(size_t bytes, Device device);
+  // Views memory that `owner` keeps alive.
+  Storage(void* data, size_t bytes, Device device, std::shared_ptr<void> owner);
+  ~Storage();
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  Device device() const { return device_; }
+  bool is_borrowed() const { return owner_ != nullptr; }
+
+  static std::shared_ptr<Storage> snapshot(const std::shared_ptr<Storage>& original);
+  void prepare_write();
+
+ private:
+  void allocate();
+
+  std::byte* data_ = nullptr;
+  size_t size_;
+  Device device_;
+  std::shared_ptr<void> owner_;  // null if the memory is ours to release
+  std::mutex snapshot_mutex_;
+  std::weak_ptr<Storage> snapshot_;
+};
+
+}  // namespace sorus

@@ -1,0 +1,41 @@
+#pragma once
+
+// Reading and writing at positions that a tensor holds.
+
+#include "sorus/core/error.h"
+#include "sorus/core/primitive.h"
+
+namespace sorus::prim {
+
+struct IndexRange {
+  int64_t axis;  // for the message
+  int64_t size;
+  bool operator==(const IndexRange&) const = default;
+};
+
+// The one place where indices are checked: the primitives below trust its result.
+extern const Primitive checked_index;   // (int64 index; IndexRange) -> from 0 to size - 1
+extern const Primitive take;            // (x, 1-D index; int64_t axis)
+extern const Primitive put;             // (x, 1-D index, values; int64_t axis): the last one wins
+extern const Primitive put_add;         // the same, adding
+extern const Primitive true_positions;  // (1-D mask; int64_t count)
+
+// For a kernel of `checked_index` that finds `value` at row-major number `position`.
+Error index_out_of_range(const Call& call, int64_t value, int64_t position);
+
+}  // namespace sorus::prim
+
+namespace sorus::ops {
+
+// Integer indices into an axis of `size`, as int64, with negative ones counted from the end.
+Tensor checked_index(const Tensor& index, int64_t axis, int64_t size);
+
+// Whole slices of `x`: the index's axes replace `axis`.
+Tensor take(const Tensor& x, const Tensor& index, int64_t axis);
+// Single elements: result[i, j] = x[i, index[i, j]] for axis 1.
+Tensor take_along_axis(const Tensor& x, const Tensor& index, int64_t axis);
+
+// The positions of the non-zero elements, as (count, rank).
+Tensor nonzero(const Tensor& x);
+
+}  // namespace sorus::ops

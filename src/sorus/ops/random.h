@@ -1,0 +1,56 @@
+#pragma once
+
+#include "sorus/core/primitive.h"
+
+namespace sorus::prim {
+
+struct Draw {
+  Dims shape;
+  DType dtype;
+  Device device;
+  bool operator==(const Draw&) const = default;
+};
+
+// A key is two uint64, a Philox seed and stream. It is an input, not an attribute, so that a
+// recorded program draws anew each time it runs. Element i of a draw comes from word i of the
+// stream, or from words 2i and 2i + 1 for 64-bit dtypes.
+extern const Primitive next_key;        // (state) -> the state, whose stream then advances
+extern const Primitive random_uniform;  // (key; Draw of float32, float64 in [0, 1), or any uint64)
+
+}  // namespace sorus::prim
+
+namespace sorus::ops {
+
+// A source of independent draws. The same seed gives the same sequence on every device and with
+// any number of threads.
+class Generator {
+ public:
+  explicit Generator(uint64_t seed);
+
+  void seed(uint64_t seed);
+  Tensor next_key() const;
+
+ private:
+  Tensor state_;
+};
+
+// Seeded from the operating system until `seed` is called.
+Generator& default_generator();
+
+// In [0, 1).
+Tensor uniform(const Dims& shape, DType dtype = DType::Float32,
+               const Generator& generator = default_generator(), Device device = default_device());
+// With mean 0 and deviation 1.
+Tensor normal(const Dims& shape, DType dtype = DType::Float32,
+              const Generator& generator = default_generator(), Device device = default_device());
+// In [low, high).
+Tensor random_integers(int64_t low, int64_t high, const Dims& shape, DType dtype = DType::Int64,
+                       const Generator& generator = default_generator(),
+                       Device device = default_device());
+
+// Zeroes each element with probability `p`, and scales the others by 1 / (1 - p). `mask_shape`
+// broadcasts to `x`: (n, c, 1, 1) drops whole channels.
+Tensor dropout(const Tensor& x, double p, const Dims& mask_shape,
+               const Generator& generator = default_generator());
+
+}  // namespace sorus::ops

@@ -1,0 +1,34 @@
+#pragma once
+
+// Writing into a tensor. See Note [Value ids] and Note [Snapshots].
+
+#include "sorus/core/primitive.h"
+#include "sorus/ops/operand.h"
+
+namespace sorus::prim {
+
+// A view's place within its root. Both layouts are given, so that the meaning does not depend on
+// how the tensor at hand (the root's gradient, say) happens to lie in memory.
+struct Region {
+  Layout root;
+  Layout view;
+  bool operator==(const Region&) const = default;
+};
+
+extern const Primitive assign;        // (target, value of the same shape and dtype) -> ()
+extern const Primitive read_region;   // (root laid out as Region::root; Region)
+extern const Primitive write_region;  // (the same, value; Region) -> the root's new value
+
+}  // namespace sorus::prim
+
+namespace sorus::ops {
+
+// Both cast `value` to the target's dtype and broadcast it to its shape.
+
+// As `target[...] = value`: gradients flow to `value`, and no longer to what it replaced.
+void write(const Tensor& target, const Operand& value);
+
+// Updates state, such as a parameter. Differentiation does not see it.
+void assign(const Tensor& target, const Operand& value);
+
+}  // namespace sorus::ops
