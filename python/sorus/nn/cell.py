@@ -1,0 +1,358 @@
+"""Cell, the base of every layer and network.
+
+A Cell keeps its parameters and children in its `__dict__` and nowhere else, so reading one costs
+what any attribute costs. Its own bookkeeping has mangled names, which no subclass can collide with.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping, ValuesView
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sorus import _core
+from sorus._tensor import Tensor
+from sorus.dtype import Type, bfloat16, float16, float32
+from sorus.errors import error
+from sorus.nn._members import IncompatibleKeys, Members, load_state
+from sorus.nn._precision import cast_floats, cast_parameters
+from sorus.nn._torch_habits import explain_torch_habits
+from sorus.parameter import Parameter, ParameterTuple
+
+__all__ = ["Cell"]
+
+C = TypeVar("C", bound="Cell")
+
+_PRECISION_FLAGS = {"fp16": float16, "fp32": float32, "bf16": bfloat16}
+
+
+def _join(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
+@explain_torch_habits
+class Cell:
+    """A layer or a network. A subclass makes its parts in `__init__` and defines `construct`.
+
+    Assigning a Cell to an attribute makes it a child, and renames its parameters to their paths
+    from this Cell, unless `auto_prefix` is False.
+    """
+
+    __is_plain = False  # whether a call needs nothing but `construct`
+
+    def __init__(self, auto_prefix: bool = True, flags: Mapping[str, Any] | None = None) -> None:
+        self.__layer = _core.Layer(type(self).__name__)
+        self.__flags: dict[str, Any] = {}
+        self.__precision: Type | None = None
+        # For each attribute that is a ParameterTuple, the names that its items had on arrival.
+        self.__tuple_keys: dict[str, list[str]] = {}
+        self.__is_plain = not hasattr(type(self), "bprop")
+        self._auto_prefix = auto_prefix
+        self.training = False
+        self.requires_grad = False
+        self.phase = "train"
+        if flags:
+            self.add_flags(**flags)
+
+    # Calling
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self.__is_plain:
+            return self.__layer.run(self.construct, args, kwargs)
+        self.__require_init()
+        return self.__layer.run(self.__construct_with_care, args, kwargs)
+
+    def __construct_with_care(self, /, *args: Any, **kwargs: Any) -> Any:
+        if hasattr(type(self), "bprop") and _core.is_differentiating():
+            raise error(
+                NotImplementedError,
+                f"{self.cls_name} defines bprop, and Sorus does not run custom gradients yet.",
+                fix="remove bprop, so that the gradient is derived from construct.",
+            )
+        dtype = self.__precision
+        if dtype is None:
+            return self.construct(*args, **kwargs)
+        alike = [cell for _, cell in self.cells_and_names() if cell.__precision is dtype]
+        with cast_parameters(alike, dtype):
+            return self.construct(*cast_floats(args, dtype), **cast_floats(kwargs, dtype))
+
+    if TYPE_CHECKING:
+        construct: Callable[..., Any]  # each subclass has a signature of its own
+    else:
+
+        def construct(self, *args: Any, **kwargs: Any) -> Any:
+            """Compute the Cell's result. Subclasses define it; callers call the Cell itself."""
+            fix = "define construct(self, x) to compute its result."
+            if hasattr(self, "forward"):
+                fix = "rename its method forward to construct."
+            raise error(AttributeError, f"{self.cls_name} has no construct method.", fix=fix)
+
+    def __require_init(self) -> None:
+        if "_Cell__layer" not in vars(self):
+            raise error(
+                AttributeError,
+                f"This {self.cls_name} is used before Cell.__init__ has run.",
+                fix=f"make super().__init__() the first line of {self.cls_name}.__init__.",
+            )
+
+    # Attributes
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        old = vars(self).get(name)
+        if isinstance(old, Parameter) and isinstance(value, Tensor):
+            if not isinstance(value, Parameter):
+                old.set_data(value)
+                return
+        elif isinstance(old, Parameter | Cell) and not isinstance(value, Parameter | Cell | None):
+            self.__refuse_replacement(name, old, value)
+        if isinstance(value, Parameter | ParameterTuple | Cell):
+            self.__adopt(name, value)
+            if isinstance(value, Cell) and self._auto_prefix:
+                value.update_parameters_name(f"{name}.")
+        else:
+            object.__setattr__(self, name, value)
+            if isinstance(old, Cell):
+                self._children_changed()
+
+    def __delattr__(self, name: str) -> None:
+        object.__delattr__(self, name)
+        self._children_changed()
+
+    def __refuse_replacement(self, name: str, old: Parameter | Cell, value: object) -> None:
+        kind, fix = "Cell", f"assign another Cell, or remove it first with del net.{name}."
+        if isinstance(old, Parameter):
+            kind, fix = "Parameter", f"assign a Tensor, or call {name}.set_data(value)."
+        cause = f"{self.cls_name}.{name} is a {kind}, and cannot become {type(value).__name__}."
+        raise error(TypeError, cause, fix=fix)
+
+    def __adopt(self, name: str, member: Parameter | ParameterTuple | Cell) -> None:
+        self.__require_init()
+        if isinstance(member, Cell):
+            member.__require_init()
+            member.__layer.attach(self.__layer, name)
+        elif isinstance(member, ParameterTuple):
+            self.__register_tuple(name, member)
+        elif member._is_unnamed:
+            member.name = name
+        if not isinstance(vars(self).get(name), Parameter | ParameterTuple | Cell):
+            vars(self).pop(name, None)  # a placeholder does not reserve a place in the order
+        object.__setattr__(self, name, member)
+        self._children_changed()
+
+    def __register_tuple(self, name: str, parameters: ParameterTuple) -> None:
+        count = sum(key.startswith("Parameter$") for key, _ in self.__own_parameters())
+        for parameter in parameters:
+            if parameter._is_unnamed:
+                count += 1
+                parameter.name = f"Parameter${count}"
+        self.__tuple_keys = {**self.__tuple_keys, name: [item.name for item in parameters]}
+
+    def _children_changed(self) -> None:
+        """Let a container bring its list of children up to date."""
+
+    def __insert(self, name: str, member: Any, kind: type, *, allow_dots: bool = False) -> None:
+        if not isinstance(member, kind | None):
+            cause = f"Expected a {kind.__name__}, but got {type(member).__name__}."
+            raise error(TypeError, cause, fix=f"pass a {kind.__name__}.")
+        if not isinstance(name, str):
+            raise error(TypeError, f"The name {name!r} is not a string.", fix="use str(name).")
+        if not name or ("." in name and not allow_dots):
+            cause = f"The name {name!r} is empty or has a dot, which separates the parts of a path."
+            raise error(KeyError, cause, fix="use a name such as 'block_1'.")
+        if not isinstance(getattr(self, name, None), kind | None):
+            cause = f"{self.cls_name} already has an attribute {name!r} that is no {kind.__name__}."
+            raise error(KeyError, cause, fix="choose another name.")
+        if member is None:
+            setattr(self, name, None)
+        else:
+            self.__adopt(name, member)
+
+    def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
+        """Add or replace a child. Unlike assignment, this leaves its parameters' names alone."""
+        self.__insert(child_name, child_cell, Cell)
+
+    def insert_param_to_cell(
+        self, param_name: str, param: Parameter | None, check_name_contain_dot: bool = True
+    ) -> None:
+        """Add or replace a parameter."""
+        self.__insert(param_name, param, Parameter, allow_dots=not check_name_contain_dot)
+
+    # Children
+
+    @property
+    def _cells(self) -> Members[Cell]:
+        """A live mapping of the children. Programs that swap layers write to it."""
+        return Members(self, Cell, self.insert_child_to_cell)
+
+    @property
+    def _params(self) -> Members[Parameter]:
+        return Members(self, Parameter, self.insert_param_to_cell)
+
+    def name_cells(self) -> OrderedDict[str, Cell]:
+        """Return the direct children by name, each once."""
+        first: dict[int, tuple[str, Cell]] = {}
+        for name, cell in self._cells.items():
+            first.setdefault(id(cell), (name, cell))
+        return OrderedDict(first.values())
+
+    def cells(self) -> ValuesView[Cell]:
+        """Return the direct children."""
+        return self.name_cells().values()
+
+    def cells_and_names(
+        self, cells: set[Cell] | None = None, name_prefix: str = ""
+    ) -> Iterator[tuple[str, Cell]]:
+        """Yield (path, cell) for this Cell and all below it, each once, skipping `cells`."""
+        seen = set() if cells is None else cells
+        if self not in seen:
+            seen.add(self)
+            yield name_prefix, self
+            for name in self._cells:
+                if isinstance(child := vars(self).get(name), Cell):  # the caller may have edited it
+                    yield from child.cells_and_names(seen, _join(name_prefix, name))
+
+    def apply(self: C, fn: Callable[[Cell], object]) -> C:
+        """Call `fn` on every Cell of the tree, children first."""
+        for cell in self.name_cells().values():
+            cell.apply(fn)
+        fn(self)
+        return self
+
+    # Parameters
+
+    def __own_parameters(self) -> Iterator[tuple[str, Parameter]]:
+        self.__require_init()
+        for name, value in list(vars(self).items()):
+            if isinstance(value, Parameter):
+                yield name, value
+            elif isinstance(value, ParameterTuple):
+                yield from zip(self.__tuple_keys[name], value, strict=True)
+
+    def parameters_and_names(
+        self, name_prefix: str = "", expand: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Yield (path, parameter), each once. The path need not be the parameter's name."""
+        seen = set()
+        cells = self.cells_and_names(name_prefix=name_prefix) if expand else [(name_prefix, self)]
+        for path, cell in cells:
+            for name, parameter in cell.__own_parameters():
+                if id(parameter) not in seen:
+                    seen.add(id(parameter))
+                    yield _join(path, name), parameter
+
+    def get_parameters(self, expand: bool = True) -> Iterator[Parameter]:
+        """Yield the parameters, and with `expand` those of all Cells below."""
+        return (parameter for _, parameter in self.parameters_and_names(expand=expand))
+
+    def trainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """Return the parameters whose `requires_grad` is True."""
+        return [p for p in self.get_parameters(recurse) if p.requires_grad]
+
+    def untrainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """Return the parameters whose `requires_grad` is False."""
+        return [p for p in self.get_parameters(recurse) if not p.requires_grad]
+
+    def parameters_dict(self, recurse: bool = True) -> OrderedDict[str, Parameter]:
+        """Return the parameters by name."""
+        return OrderedDict((p.name, p) for p in self.get_parameters(recurse))
+
+    def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
+        """Name each parameter `prefix` followed by its path."""
+        for path, parameter in self.parameters_and_names(expand=recurse):
+            parameter.name = prefix + path
+
+    def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Parameter, Parameter]:
+        """Map each parameter to itself: all have had their values since they were made."""
+        return {parameter: parameter for parameter in self.get_parameters()}
+
+    def state_dict(
+        self,
+        *,
+        destination: dict[str, Parameter] | None = None,
+        prefix: str = "",
+        keep_vars: bool = False,
+    ) -> dict[str, Parameter]:
+        """Return the parameters by path. A shared one appears under each of its paths."""
+        state = OrderedDict() if destination is None else destination
+        state.update((prefix + name, parameter) for name, parameter in self.__own_parameters())
+        for name, cell in self._cells.items():
+            cell.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        return state
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Tensor], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Set the parameters from values keyed by path, or none of them if that fails."""
+        return load_state(self.state_dict(), state_dict, strict)
+
+    # Flags
+
+    def add_flags(self: C, **flags: Any) -> C:
+        """Set flags on this Cell. Each becomes an attribute."""
+        self.__require_init()
+        self.__flags = {**self.__flags, **flags}
+        vars(self).update(flags)
+        if chosen := [dtype for flag, dtype in _PRECISION_FLAGS.items() if flags.get(flag)]:
+            self.__precision = chosen[0]
+            self.__is_plain = False
+        return self
+
+    def add_flags_recursive(self: C, **flags: Any) -> C:
+        """Set flags on this Cell and all below it."""
+        self.add_flags(**flags)
+        for cell in self.name_cells().values():
+            cell.add_flags_recursive(**flags)
+        return self
+
+    def get_flags(self) -> dict[str, Any]:
+        """Return the flags that were set on this Cell."""
+        return dict(self.__flags)
+
+    def set_train(self: C, mode: bool = True) -> C:
+        """Switch the whole tree to training or to inference. A new Cell is in inference."""
+        self.phase = "train" if mode else "predict"
+        return self.add_flags_recursive(training=mode)
+
+    def set_grad(self: C, requires_grad: bool = True) -> C:
+        """Note that the Cell will be differentiated. `grad` works with or without this."""
+        self.requires_grad = requires_grad
+        return self
+
+    def to_float(self: C, dst_type: Type) -> C:
+        """Make the tree compute in `dst_type`. Its parameters are stored as they were."""
+        if dst_type not in _PRECISION_FLAGS.values():
+            cause = f"A Cell cannot compute in {dst_type}."
+            raise error(ValueError, cause, fix="use mindspore.float16, bfloat16 or float32.")
+        flags = {flag: dtype is dst_type for flag, dtype in _PRECISION_FLAGS.items()}
+        return self.add_flags_recursive(**flags)
+
+    # Printing and copying
+
+    @property
+    def cls_name(self) -> str:
+        return type(self).__name__
+
+    def extend_repr(self) -> str:
+        """Return the settings to show when the Cell is printed."""
+        return ""
+
+    def __repr__(self) -> str:
+        settings = self.extend_repr()
+        children = [f"({name}): {cell!r}" for name, cell in self._cells.items()]
+        if not children:
+            return f"{self.cls_name}({settings})"
+        body = textwrap.indent("\n".join(filter(None, [settings, *children])), "  ")
+        return f"{self.cls_name}(\n{body}\n)"
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_Cell__layer"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__layer = _core.Layer(self.cls_name)
+        for name, cell in self._cells.items():
+            cell.__layer.attach(self.__layer, name)

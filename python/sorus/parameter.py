@@ -1,0 +1,212 @@
+"""Parameters: the named tensors that a network trains and saves."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Iterable
+from typing import Any, SupportsIndex, TypeVar
+
+import numpy as np
+
+from sorus import _core
+from sorus._tensor import Tensor
+from sorus.dtype import Type, as_dtype, float32, int32
+from sorus.errors import error
+from sorus.initializer import Init, initializer
+
+__all__ = ["Parameter", "ParameterTuple"]
+
+P = TypeVar("P", bound="Parameter")
+
+_UNNAMED = "Parameter#"
+_serial_numbers = itertools.count(1)
+
+
+def _as_tensor(data: object) -> Tensor:
+    if isinstance(data, Tensor):
+        return data
+    if isinstance(data, int | float) and not isinstance(data, bool):
+        return Tensor(data, int32 if isinstance(data, int) else float32)
+    if isinstance(data, bool | list | tuple | np.ndarray | np.generic):
+        return Tensor(data)
+    raise error(
+        TypeError,
+        f"A Parameter holds a Tensor, an array, a list or a number, not {type(data).__name__}.",
+        fix="pass a Tensor, such as initializer('normal', shape).",
+    )
+
+
+def _own_copy(tensor: Tensor) -> Tensor:
+    return _core.copy(_core.stop_gradient(tensor))
+
+
+def _restore(kind: type[P], tensor: Tensor) -> P:
+    parameter = kind.__new__(kind)
+    _core.TensorBase.__init__(parameter, _own_copy(tensor))
+    return parameter
+
+
+class Parameter(Tensor):
+    """A tensor with memory of its own and a name, which is its key in a checkpoint.
+
+    Assigned to an attribute of a Cell, it becomes one of that Cell's parameters.
+    """
+
+    def __init__(
+        self,
+        default_input: Any,
+        name: str | None = None,
+        requires_grad: bool = True,
+        layerwise_parallel: bool = False,
+        parallel_optimizer: bool = True,
+        storage_format: str = "",
+        device: str | None = None,
+    ) -> None:
+        _core.TensorBase.__init__(self, _own_copy(_as_tensor(default_input)))
+        self.name = name
+        self.requires_grad = requires_grad
+        self.layerwise_parallel = layerwise_parallel
+        self.parallel_optimizer = parallel_optimizer
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        if not isinstance(name, str | None):
+            cause = f"A Parameter's name is a string or None, not {name!r}."
+            raise error(ValueError, cause, fix="write Parameter(data, name='weight').")
+        self._name = f"{_UNNAMED}{next(_serial_numbers)}" if name is None else name
+
+    @property
+    def _is_unnamed(self) -> bool:
+        return self._name.startswith(_UNNAMED)
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether `Cell.trainable_params` lists it."""
+        return self._is_trainable
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        if not isinstance(value, bool | np.bool_):
+            raise error(TypeError, f"requires_grad is {value!r}.", fix="use True or False.")
+        self._is_trainable = bool(value)
+
+    @property
+    def data(self) -> Tensor:
+        """A plain Tensor on the same memory. No gradient flows through it."""
+        return _core.stop_gradient(self)
+
+    @data.setter
+    def data(self, data: Any) -> None:
+        self.set_data(data)
+
+    def value(self) -> Tensor:
+        """Return the present value as a plain Tensor, which later updates leave alone."""
+        return _core.copy(self)
+
+    def set_data(self: P, data: Any, slice_shape: bool = False) -> P:
+        """Take on the values and the shape of `data`, keeping the dtype. A number fills it."""
+        if isinstance(data, int | float):
+            _core.assign(self, data)
+            return self
+        tensor = _as_tensor(data)
+        if tensor.shape == self.shape:
+            _core.assign(self, tensor)
+        else:
+            self._rebind(_own_copy(_core.cast(tensor, self.dtype)))
+        return self
+
+    def assign_value(self: P, value: Any) -> P:
+        """Take on the values, the shape and the dtype of `value`."""
+        tensor = _as_tensor(value)
+        self.set_dtype(tensor.dtype)
+        return self.set_data(tensor)
+
+    def set_dtype(self, dtype: Type) -> Type:
+        """Convert the values to `dtype`, and return it."""
+        if as_dtype(dtype) is not self.dtype:
+            self._rebind(_own_copy(_core.cast(self, as_dtype(dtype))))
+        return self.dtype
+
+    def init_data(self: P, layout: None = None, set_sliced: bool = False) -> P:
+        """Return the parameter itself: it has had its values since it was made."""
+        if layout is not None:
+            cause = "init_data cannot slice a parameter by a layout."
+            raise error(NotImplementedError, cause, fix="leave out the layout.")
+        return self
+
+    def clone(self: P, init: Init = "same") -> P:
+        """Return a new parameter of the same name, with these values or those that `init` makes."""
+        is_same = isinstance(init, str) and init == "same"
+        twin = _restore(type(self), self if is_same else initializer(init, self.shape, self.dtype))
+        vars(twin).update(vars(self))
+        return twin
+
+    def copy(self: P) -> P:
+        """Return a new parameter with the same name and values."""
+        return self.clone()
+
+    __copy__ = copy
+
+    def __deepcopy__(self: P, memo: dict[int, Any]) -> P:
+        twin = memo[id(self)] = _restore(type(self), self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return _restore, (type(self), self.data), vars(self)
+
+    def __repr__(self) -> str:
+        return (
+            f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, "
+            f"requires_grad={self.requires_grad})"
+        )
+
+    __str__ = __repr__
+
+    # The spellings of the first releases.
+    default_input = data
+    set_parameter_data = set_data
+
+
+class ParameterTuple(tuple[Parameter, ...]):
+    """Parameters with distinct names. A Cell that is given one as an attribute holds them all."""
+
+    def __new__(cls, iterable: Iterable[Parameter]) -> ParameterTuple:
+        parameters = tuple(iterable)
+        by_name: dict[str, Parameter] = {}
+        for position, parameter in enumerate(parameters):
+            if not isinstance(parameter, Parameter):
+                raise error(
+                    TypeError,
+                    f"Item {position} is of type {type(parameter).__name__}, not a Parameter.",
+                    fix="pass a list of parameters, such as net.trainable_params().",
+                )
+            if by_name.setdefault(parameter.name, parameter) is not parameter:
+                raise error(
+                    ValueError,
+                    f"Two different parameters are both named '{parameter.name}'.",
+                    notes=["A parameter gets its prefix when its Cell is assigned to a parent."],
+                    fix="fill a CellList or SequentialCell before assigning it to self, or give "
+                    "each network a prefix with net.update_parameters_name('prefix.').",
+                )
+        return super().__new__(cls, parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Names may have come to collide since the tuple was made, so a copy skips the checks.
+        return _restore_tuple, (type(self), tuple(self))
+
+    def clone(self, prefix: str, init: Init = "same") -> ParameterTuple:
+        """Clone each parameter under the name "prefix.name"."""
+        clones = [parameter.clone(init) for parameter in self]
+        for clone in clones:
+            clone.name = f"{prefix}.{clone.name}"
+        return ParameterTuple(clones)
+
+
+def _restore_tuple(kind: type[ParameterTuple], parameters: Iterable[Parameter]) -> ParameterTuple:
+    return tuple.__new__(kind, parameters)
