@@ -1,0 +1,128 @@
+"""Dense, Embedding and the layers that only pass values on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sorus._tensor import Tensor
+from sorus.nn.cell import Cell
+
+from sorus import _core
+from sorus.dtype import Type, float32
+from sorus.nn.layers._weights import Init, Weighted, parameter
+from sorus.nn.layers.activation import get_activation
+from sorus.ops.nn._check import Check
+
+
+class Dense(Weighted):
+    """activation(x · weightᵀ + bias) over the last axis. The weight's shape is (out, in)."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        weight_init: Init = None,
+        bias_init: Init = None,
+        has_bias: bool = True,
+        activation: str | Callable[[Tensor], Tensor] | None = None,
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        check = Check("Dense")
+        self.in_channels = check.integer("in_channels", in_channels, 1)
+        self.out_channels = check.integer("out_channels", out_channels, 1)
+        self.has_bias = check.flag("has_bias", has_bias)
+        if isinstance(activation, str):
+            activation = get_activation(activation)
+        if activation is not None and (isinstance(activation, type) or not callable(activation)):
+            wanted = "a name such as 'relu', or a layer such as nn.ReLU()"
+            raise check.refusal(TypeError, "activation", activation, wanted)
+        self._add_parameters(
+            (self.out_channels, self.in_channels),
+            self.out_channels if has_bias else None,
+            weight_init,
+            bias_init,
+            dtype,
+        )
+        self.activation = activation
+        self.activation_flag = activation is not None
+
+    def construct(self, x: Tensor) -> Tensor:
+        y = _core.dense(x, self.weight, self.bias)
+        return y if self.activation is None else self.activation(y)
+
+    def extend_repr(self) -> str:
+        text = f"input_channels={self.in_channels}, output_channels={self.out_channels}"
+        if self.has_bias:
+            text += ", has_bias=True"
+        return text if self.activation is None else f"{text}, activation={self.activation}"
+
+
+class Embedding(Cell):
+    """A table with one learned row for each id.
+
+    The row `padding_idx` starts at zero, but is trained like the others. With `use_one_hot`, an id
+    outside the table gives zeros. `dtype` has no effect: the table is float32 unless it is given.
+    """
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        use_one_hot: bool = False,
+        embedding_table: Init = "normal",
+        dtype: Type = float32,
+        padding_idx: int | None = None,
+    ) -> None:
+        super().__init__()
+        check = Check("Embedding")
+        self.vocab_size = check.integer("vocab_size", vocab_size, 1)
+        self.embedding_size = check.integer("embedding_size", embedding_size, 1)
+        self.use_one_hot = check.flag("use_one_hot", use_one_hot)
+        self.dtype = dtype
+        self.padding_idx = padding_idx
+        shape = (self.vocab_size, self.embedding_size)
+        self.embedding_table = parameter("embedding_table", embedding_table, shape, float32)
+        if padding_idx is not None:
+            if check.integer("padding_idx", padding_idx, 0) >= vocab_size:
+                wanted = f"an id below vocab_size, {vocab_size}"
+                raise check.refusal(ValueError, "padding_idx", padding_idx, wanted)
+            _core.assign(self.embedding_table[padding_idx], 0)
+
+    def construct(self, ids: Tensor) -> Tensor:
+        if not self.use_one_hot:
+            return _core.take(self.embedding_table, ids, 0)
+        known = _core.greater_equal(ids, 0) & _core.less(ids, self.vocab_size)
+        rows = _core.take(self.embedding_table, _core.where(known, ids, 0), 0)
+        return _core.where(known[..., None], rows, 0)
+
+    def extend_repr(self) -> str:
+        return (
+            f"vocab_size={self.vocab_size}, embedding_size={self.embedding_size}, "
+            f"use_one_hot={self.use_one_hot}, embedding_table={self.embedding_table!r}, "
+            f"dtype={self.dtype}, padding_idx={self.padding_idx}"
+        )
+
+
+class Flatten(Cell):
+    """Merges the axes from `start_dim` to `end_dim`: by default, all but the batch."""
+
+    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        super().__init__()
+        check = Check("Flatten")
+        self.start_dim = check.integer("start_dim", start_dim)
+        self.end_dim = check.integer("end_dim", end_dim)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return _core.flatten(x, self.start_dim, self.end_dim)
+
+
+class Identity(Cell):
+    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def construct(self, input: Any) -> Any:
+        return input

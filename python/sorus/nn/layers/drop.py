@@ -1,0 +1,53 @@
+"""Dropout layers. They pass their input on unchanged until `set_train()`."""
+
+from __future__ import annotations
+
+from sorus._tensor import Tensor
+from sorus.nn.cell import Cell
+
+from sorus.dtype import Type, float32
+from sorus.ops.nn._check import Check
+from sorus.ops.nn.drop import dropout, dropout2d
+
+
+class Dropout(Cell):
+    """Zeroes elements at random, and scales the rest to keep the mean.
+
+    The first argument is the share that is *kept*. `p`, the share that is dropped, overrides it.
+    """
+
+    def __init__(
+        self, keep_prob: float = 0.5, p: float | None = None, dtype: Type = float32
+    ) -> None:
+        super().__init__()
+        check = Check("Dropout")
+        if p is None and check.number("keep_prob", keep_prob, 0, 1) == 0:
+            fix = "write Dropout(p=0) to drop nothing; the first argument is the share to keep."
+            raise check.refusal(ValueError, "keep_prob", keep_prob, "above 0", fix)
+        if p is not None and check.number("p", p, 0, 1) == 1:
+            fix = "write Dropout(p=0) to keep everything; p is the share to drop."
+            raise check.refusal(ValueError, "p", p, "below 1", fix)
+        self.keep_prob = keep_prob
+        self.p = p
+
+    def construct(self, x: Tensor) -> Tensor:
+        p = 1 - self.keep_prob if self.p is None else self.p
+        return dropout(x, p) if self.training and p else x
+
+    def extend_repr(self) -> str:
+        return f"keep_prob={self.keep_prob}" if self.p is None else f"p={self.p}"
+
+
+class Dropout2d(Cell):
+    """Zeroes whole channels of (batch, channels, height, width), each with probability `p`."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__()
+        self.keep_prob = 1 - Check("Dropout2d").number("p", p, 0, 1)
+        self.p = p
+
+    def construct(self, x: Tensor) -> Tensor:
+        return dropout2d(x, self.p) if self.training else x
+
+    def extend_repr(self) -> str:
+        return f"p={self.p}"

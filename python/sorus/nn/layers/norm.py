@@ -1,0 +1,175 @@
+"""Normalisation layers."""
+
+from __future__ import annotations
+
+import math
+from typing import ClassVar
+
+from sorus._tensor import Tensor
+from sorus.nn.cell import Cell
+
+from sorus import _core
+from sorus.dtype import Type, float32
+from sorus.nn.layers._weights import Init, parameter
+from sorus.ops.nn._check import Check, Ints
+from sorus.ops.nn.norm import standardize
+
+
+class _BatchNorm(Cell):
+    """Normalises each channel, by the batch's statistics in training and moving ones otherwise.
+
+    `use_batch_statistics` fixes that choice. `momentum` weighs the old moving value; as in
+    MindSpore, the attribute of that name holds 1 - momentum.
+    """
+
+    _ranks: ClassVar[tuple[int, ...]]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.9,
+        affine: bool = True,
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        moving_mean_init: Init = "zeros",
+        moving_var_init: Init = "ones",
+        use_batch_statistics: bool | None = None,
+        data_format: str = "NCHW",
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        check = Check(type(self).__name__)
+        self.num_features = check.integer("num_features", num_features, 1)
+        self.eps = check.number("eps", eps, 0)
+        self.momentum = 1.0 - check.number("momentum", momentum, 0, 1)
+        self.format = check.channels_first(data_format)
+        if use_batch_statistics is not None:
+            use_batch_statistics = check.flag("use_batch_statistics", use_batch_statistics)
+        self.use_batch_statistics = use_batch_statistics
+        self.gamma_init, self.beta_init = gamma_init, beta_init
+        self.moving_mean_init, self.moving_var_init = moving_mean_init, moving_var_init
+        shape, affine = (self.num_features,), check.flag("affine", affine)
+        self.moving_mean = parameter("mean", moving_mean_init, shape, dtype, False)
+        self.moving_variance = parameter("variance", moving_var_init, shape, dtype, False)
+        self.gamma = parameter("gamma", gamma_init, shape, dtype, affine)
+        self.beta = parameter("beta", beta_init, shape, dtype, affine)
+
+    def construct(self, x: Tensor) -> Tensor:
+        if getattr(x, "ndim", None) not in self._ranks:
+            Check(type(self).__name__).shape("input", x, *self._ranks)
+        fixed_choice = self.use_batch_statistics
+        return _core.batch_norm(
+            x,
+            self.gamma,
+            self.beta,
+            self.moving_mean,
+            self.moving_variance,
+            bool(self.training if fixed_choice is None else fixed_choice),
+            1.0 - self.momentum,
+            self.eps,
+        )
+
+    def extend_repr(self) -> str:
+        return (
+            f"num_features={self.num_features}, eps={self.eps}, momentum={1.0 - self.momentum}, "
+            f"gamma={self.gamma!r}, beta={self.beta!r}, moving_mean={self.moving_mean!r}, "
+            f"moving_variance={self.moving_variance!r}"
+        )
+
+
+class BatchNorm1d(_BatchNorm):
+    """Batch normalisation of (batch, channels) or (batch, channels, length)."""
+
+    _ranks = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """Batch normalisation of (batch, channels, height, width)."""
+
+    _ranks = (4,)
+
+
+class BatchNorm3d(Cell):
+    """Batch normalisation of (batch, channels, depth, height, width).
+
+    The parameters belong to the child `bn2d`, whose name checkpoints hold.
+    """
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.9,
+        affine: bool = True,
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        moving_mean_init: Init = "zeros",
+        moving_var_init: Init = "ones",
+        use_batch_statistics: bool | None = None,
+        dtype: Type = float32,
+        *,
+        data_format: str = "NCDHW",
+    ) -> None:
+        super().__init__()
+        Check("BatchNorm3d").channels_first(data_format, "NCDHW")
+        inits = (gamma_init, beta_init, moving_mean_init, moving_var_init)
+        self.bn2d = BatchNorm2d(
+            num_features, eps, momentum, affine, *inits, use_batch_statistics, dtype=dtype
+        )
+
+    def construct(self, x: Tensor) -> Tensor:
+        shape = Check("BatchNorm3d").shape("input", x, 5)
+        return _core.reshape(self.bn2d(_core.flatten(x, 2, 3)), shape)
+
+
+class LayerNorm(Cell):
+    """Normalises over the axes from `begin_norm_axis` on.
+
+    `gamma` and `beta` have `normalized_shape`, and span the axes from `begin_params_axis` on.
+    """
+
+    def __init__(
+        self,
+        normalized_shape: Ints,
+        begin_norm_axis: int = -1,
+        begin_params_axis: int = -1,
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        epsilon: float = 1e-7,
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        check = Check("LayerNorm")
+        shape = check.sizes("normalized_shape", normalized_shape)
+        self.normalized_shape = list(shape) if isinstance(normalized_shape, list) else shape
+        self.begin_norm_axis = check.integer("begin_norm_axis", begin_norm_axis)
+        self.begin_params_axis = check.integer("begin_params_axis", begin_params_axis)
+        self.epsilon = check.number("epsilon", epsilon, 0)
+        self.gamma = parameter("gamma", gamma_init, shape, dtype)
+        self.beta = parameter("beta", beta_init, shape, dtype)
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        check = Check("LayerNorm")
+        shape = check.shape("input", input_x)
+        first_axis = _core.wrap_axis("LayerNorm", self.begin_norm_axis, len(shape))
+        spanned = shape[_core.wrap_axis("LayerNorm", self.begin_params_axis, len(shape)) :]
+        if math.prod(spanned) != self.gamma.size:
+            raise self._mismatch(check, input_x, spanned)
+        gamma, beta = _core.reshape(self.gamma, spanned), _core.reshape(self.beta, spanned)
+        return standardize(input_x, first_axis, gamma, beta, self.epsilon)
+
+    def _mismatch(self, check: Check, x: Tensor, spanned: tuple[int, ...]) -> ValueError:
+        axis = -self.gamma.ndim
+        if x.shape[axis:] == self.gamma.shape:
+            fix = f"add begin_norm_axis={axis} and begin_params_axis={axis}."
+        else:
+            fix = f"write LayerNorm({spanned})."
+        wanted = f"the sizes {self.gamma.shape} from axis {self.begin_params_axis} on"
+        return check.shape_refusal("input", x, wanted, fix)
+
+    def extend_repr(self) -> str:
+        return (
+            f"normalized_shape={self.normalized_shape}, begin_norm_axis={self.begin_norm_axis}, "
+            f"begin_params_axis={self.begin_params_axis}, gamma={self.gamma!r}, beta={self.beta!r}"
+        )

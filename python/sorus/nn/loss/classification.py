@@ -1,0 +1,81 @@
+"""Losses over classes."""
+
+from __future__ import annotations
+
+from sorus._tensor import Tensor
+
+from sorus import _core
+from sorus.errors import error
+from sorus.nn.loss.base import LossBase
+from sorus.ops.nn._check import Check
+from sorus.ops.nn.loss import REDUCTIONS, class_options
+
+
+class CrossEntropyLoss(LossBase):
+    """Compares logits, whose axis 1 is the class, with class numbers or with probabilities."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(reduction)
+        self._options = class_options("CrossEntropyLoss", ignore_index, label_smoothing, reduction)
+        self.weight = weight
+        self.ignore_index = ignore_index
+        self.label_smoothing = label_smoothing
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return _core.cross_entropy(logits, labels, self.weight, *self._options)
+
+
+class NLLLoss(LossBase):
+    """Minus the log-probability of each label's class."""
+
+    def __init__(
+        self, weight: Tensor | None = None, ignore_index: int = -100, reduction: str = "mean"
+    ) -> None:
+        super().__init__(reduction)
+        self._options = class_options("NLLLoss", ignore_index, 0.0, reduction)
+        self.weight = weight
+        self.ignore_index = ignore_index
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return _core.nll_loss(logits, labels, self.weight, *self._options)
+
+
+class SoftmaxCrossEntropyWithLogits(LossBase):
+    """Cross entropy over the last axis, with no reduction by default.
+
+    Labels are class numbers if `sparse`, and otherwise probabilities, which get no gradient.
+    """
+
+    def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
+        super().__init__(reduction)
+        self._check = Check("SoftmaxCrossEntropyWithLogits")
+        self._options = (None, 0.0, REDUCTIONS[self.reduction])
+        self.sparse = self._check.flag("sparse", sparse)
+
+    def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
+        shape, label_shape = (
+            self._check.shape("logits", logits),
+            self._check.shape("labels", labels),
+        )
+        if not self.sparse:
+            if label_shape != shape:
+                fix = "pass sparse=True if the labels are class numbers."
+                raise self._check.shape_refusal("labels", labels, f"the logits' shape {shape}", fix)
+            labels = _classes_second(_core.cast(_core.stop_gradient(labels), logits.dtype))
+        elif labels.dtype.is_floating_point:
+            cause = (
+                f"With sparse=True, labels are class numbers, but these are {labels.dtype.name}."
+            )
+            fix = "cast them with astype(mindspore.int32), or use sparse=False for one-hot labels."
+            raise error(TypeError, cause, notes=[_core.dtype_history("labels", labels)], fix=fix)
+        return _core.cross_entropy(_classes_second(logits), labels, None, *self._options)
+
+
+def _classes_second(x: Tensor) -> Tensor:
+    return _core.move_axis(x, -1, 1) if x.ndim > 2 else x

@@ -1,0 +1,124 @@
+"""Checks of the arguments of layers and their functions. The engine checks the tensors' values."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Collection, Iterable, Sized
+from numbers import Integral, Real
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+from sorus._tensor import Tensor
+
+from sorus import _core
+from sorus.errors import error
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Ints = int | tuple[int, ...] | list[int]
+
+
+def _either(options: Iterable[object]) -> str:
+    *others, last = map(repr, options)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+class Check:
+    """Returns arguments in their plain form, or raises an error that names `owner`."""
+
+    def __init__(self, owner: str) -> None:
+        self.owner = owner
+
+    def refusal(
+        self, kind: type[Exception], name: str, value: object, wanted: str, fix: str = ""
+    ) -> Exception:
+        cause = f"{self.owner}: {name} must be {wanted}, but it is {value!r}."
+        return error(kind, cause, fix=fix or f"pass {wanted} as {name}.")
+
+    def integer(self, name: str, value: object, least: int | None = None) -> int:
+        if isinstance(value, bool) or not isinstance(value, Integral):
+            fix = "convert it with int(), or divide with //." if isinstance(value, float) else ""
+            raise self.refusal(TypeError, name, value, "an int", fix)
+        number = int(value)
+        if least is not None and number < least:
+            raise self.refusal(ValueError, name, value, f"{least} or more")
+        if abs(number) >= 2**63:
+            raise self.refusal(ValueError, name, value, "an int that fits in 64 bits")
+        return number
+
+    def integers(self, name: str, value: object, *counts: int, least: int = 1) -> tuple[int, ...]:
+        """Take a sequence as long as one of `counts`, or one int for the first count of them."""
+        items = list(value) if isinstance(value, tuple | list) else [value]
+        if len(items) == 1:
+            items *= counts[0]
+        if len(items) not in counts:
+            wanted = f"an int or a tuple of {_either(counts)} ints"
+            raise self.refusal(ValueError, name, value, wanted)
+        return tuple(self.integer(name, item, least) for item in items)
+
+    def sizes(self, name: str, value: object) -> tuple[int, ...]:
+        """Take a shape with at least one axis."""
+        return self.integers(name, value, max(len(value), 1) if isinstance(value, Sized) else 1)
+
+    def number(
+        self, name: str, value: object, least: float = -math.inf, most: float = math.inf
+    ) -> float:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            raise self.refusal(TypeError, name, value, "a number")
+        if not least <= float(value) <= most:
+            raise self.refusal(ValueError, name, value, f"a number from {least} to {most}")
+        return float(value)
+
+    def positive(self, name: str, value: object) -> float:
+        number = self.number(name, value)
+        if number <= 0:
+            raise self.refusal(ValueError, name, value, "a number above 0")
+        return number
+
+    def flag(self, name: str, value: object) -> bool:
+        if not isinstance(value, int | np.bool_) or value not in (0, 1):
+            raise self.refusal(TypeError, name, value, "True or False")
+        return bool(value)
+
+    def choice(self, name: str, value: object, options: Collection[str]) -> str:
+        """Take one of the lower-case `options`, in either case."""
+        if not isinstance(value, str) or value.lower() not in options:
+            raise self.refusal(ValueError, name, value, _either(options))
+        return value.lower()
+
+    def channels_first(self, data_format: object, expected: str = "NCHW") -> str:
+        if data_format != expected:
+            fix = "drop data_format, and move the input's channels to axis 1 with transpose()."
+            raise self.refusal(ValueError, "data_format", data_format, repr(expected), fix)
+        return expected
+
+    def shape(self, name: str, value: object, *ranks: int) -> tuple[int, ...]:
+        """Return the shape of a tensor that has one of `ranks`, or any rank if none is given."""
+        if not isinstance(value, Tensor):
+            cause = f"{self.owner}: {name} must be a Tensor, not {type(value).__name__}."
+            raise error(TypeError, cause, fix="wrap it, as in mindspore.Tensor(x).")
+        if ranks and value.ndim not in ranks:
+            wanted = f"{_either(ranks)} axes"
+            fix = f"reshape it to {wanted}; expand_dims(0) adds a missing batch axis."
+            raise self.shape_refusal(name, value, wanted, fix)
+        return value.shape
+
+    def shape_refusal(self, name: str, tensor: Tensor, wanted: str, fix: str) -> ValueError:
+        cause = f"{self.owner}: {name} must have {wanted}, but its shape is {tensor.shape}."
+        return error(ValueError, cause, notes=[_core.shape_history(f"The {name}", tensor)], fix=fix)
+
+
+def former_keywords(**current: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Let a function also take the keywords of earlier releases, given as former="current"."""
+
+    def decorate(function: Callable[..., R]) -> Callable[..., R]:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> R:
+            former = {current[name]: kwargs.pop(name) for name in current if name in kwargs}
+            return function(*args, **kwargs, **former)
+
+        return call
+
+    return decorate

@@ -1,0 +1,153 @@
+"""Activation functions.
+
+`where` sends a zero gradient into the branch that it did not pick, and zero times infinity is NaN.
+So no branch here may overflow, even where it is unused.
+"""
+
+from __future__ import annotations
+
+import math
+
+from sorus._core import sigmoid, where
+from sorus._tensor import Tensor
+
+from sorus import _core
+from sorus.dtype import Type, as_dtype
+from sorus.ops.nn._check import Check, Ints
+from sorus.ops.nn._precision import widened
+
+_SELU_ALPHA = 1.6732632423543772
+_SELU_SCALE = 1.0507009873554805
+
+
+def _softplus(x: Tensor) -> Tensor:
+    # One mask serves both terms: with relu and abs, the slope at 0 would be 0, not 1/2.
+    negative = x < 0
+    return where(negative, 0, x) + _core.log1p(_core.exp(where(negative, x, -x)))
+
+
+def _exponential_below_zero(x: Tensor, height: float, width: float = 1.0) -> Tensor:
+    negative = x < 0
+    return where(negative, height * _core.expm1(where(negative, x, 0) / width), x)
+
+
+def relu6(x: Tensor) -> Tensor:
+    """min(max(x, 0), 6)"""
+    positive = _core.relu(x)
+    return where(positive > 6, 6, positive)
+
+
+def leaky_relu(input: Tensor, alpha: float = 0.2) -> Tensor:
+    """x above zero, and alpha · x below."""
+    alpha = Check("leaky_relu").number("alpha", alpha)
+    return (_core.maximum if alpha <= 1 else _core.minimum)(_core.mul(input, alpha), input)
+
+
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """x above zero, and weight · x below, with one weight or one for each channel (axis 1)."""
+    check = Check("prelu")
+    shape = check.shape("input", input)
+    check.shape("weight", weight, 0, 1)
+    channels = shape[1] if len(shape) > 1 else 1
+    if weight.size not in (1, channels):
+        wanted = f"1 value, or {channels} for an input of shape {shape}"
+        raise check.shape_refusal("weight", weight, wanted, f"use PReLU(channel={channels}).")
+    per_channel = (channels, *[1] * (len(shape) - 2)) if weight.size > 1 else ()
+    slope = _core.reshape(weight, per_channel)
+    if input.dtype.is_floating_point:
+        slope = _core.cast(slope, input.dtype)
+    return where(input > 0, input, input * slope)
+
+
+def elu(input_x: Tensor, alpha: float = 1.0) -> Tensor:
+    """x above zero, and alpha · (exp(x) - 1) below."""
+    alpha = Check("elu").number("alpha", alpha)
+    return widened(lambda x: _exponential_below_zero(x, alpha), input_x)
+
+
+def selu(input_x: Tensor) -> Tensor:
+    """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
+    return widened(lambda x: _SELU_SCALE * _exponential_below_zero(x, _SELU_ALPHA), input_x)
+
+
+def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
+    """x above zero, and alpha · (exp(x / alpha) - 1) below."""
+    check = Check("celu")
+    if check.number("alpha", alpha) == 0:
+        raise check.refusal(ValueError, "alpha", alpha, "a number other than 0")
+    return widened(lambda x: _exponential_below_zero(x, alpha, alpha), x)
+
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """x times the normal distribution function, which "tanh" approximates."""
+    if Check("gelu").choice("approximate", approximate, ("none", "tanh")) == "none":
+        return widened(lambda x: x * (0.5 + 0.5 * _core.erf(x * math.sqrt(0.5))), input)
+    scale = math.sqrt(8 / math.pi)  # (1 + tanh(u)) / 2 is sigmoid(2u)
+    return widened(lambda x: x * sigmoid(x * (scale + scale * 0.044715 * x * x)), input)
+
+
+def fast_gelu(x: Tensor) -> Tensor:
+    """x · sigmoid(1.702 x)"""
+    return widened(lambda x: x * sigmoid(1.702 * x), x)
+
+
+def silu(input: Tensor) -> Tensor:
+    """x · sigmoid(x)"""
+    return widened(lambda x: x * sigmoid(x), input)
+
+
+def mish(x: Tensor) -> Tensor:
+    """x · tanh(softplus(x))"""
+    return widened(lambda x: x * _core.tanh(_softplus(x)), x)
+
+
+def hardsigmoid(input: Tensor) -> Tensor:
+    """(x + 3) / 6, held between 0 and 1."""
+    return widened(lambda x: where(x >= 3, 1, _core.relu(x + 3) / 6), input)
+
+
+def hardswish(input: Tensor) -> Tensor:
+    """x · hardsigmoid(x)"""
+    return widened(lambda x: x * hardsigmoid(x), input)
+
+
+def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0) -> Tensor:
+    """x, held between `min_val` and `max_val`."""
+    check = Check("hardtanh")
+    check.number("max_val", max_val, least=check.number("min_val", min_val))
+    return _core.minimum(_core.maximum(input, min_val), max_val)
+
+
+def softplus(input: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
+    """log(1 + exp(beta · x)) / beta, or x itself where beta · x is above `threshold`."""
+    check = Check("softplus")
+    beta, threshold = check.positive("beta", beta), check.number("threshold", threshold)
+    return widened(lambda x: where(x * beta > threshold, x, _softplus(x * beta) / beta), input)
+
+
+def softsign(x: Tensor) -> Tensor:
+    """x / (1 + |x|)"""
+    return widened(lambda x: x / (1 + abs(x)), x)
+
+
+def logsigmoid(x: Tensor) -> Tensor:
+    """log(sigmoid(x))"""
+    return widened(lambda x: -_softplus(-x), x)
+
+
+def single_axis(owner: str, axis: Ints) -> int:
+    """Return the axis of a softmax, which 1.x programs may put in a tuple."""
+    is_wrapped = isinstance(axis, tuple | list) and len(axis) == 1
+    return Check(owner).integer("axis", axis[0] if is_wrapped else axis)  # type: ignore[index]
+
+
+def softmax(input: Tensor, axis: Ints = -1, *, dtype: Type | None = None) -> Tensor:
+    """exp(x), scaled to sum to 1 along `axis`. The input is first cast to `dtype`."""
+    if dtype is not None:
+        input = _core.cast(input, as_dtype(dtype))
+    return _core.softmax(input, single_axis("softmax", axis))
+
+
+def log_softmax(logits: Tensor, axis: Ints = -1) -> Tensor:
+    """log(softmax(x)), without overflow."""
+    return _core.log_softmax(logits, single_axis("log_softmax", axis))

@@ -1,0 +1,34 @@
+"""Dropout."""
+
+from __future__ import annotations
+
+import functools
+
+from sorus._tensor import Tensor
+
+from sorus import _core
+from sorus.ops.nn._check import Check
+
+# Calls with one seed continue one sequence, so each step of a training loop gets a new mask.
+_generator = functools.cache(_core.Generator)
+
+
+def dropout(
+    input: Tensor, p: float = 0.5, training: bool = True, seed: int | None = None
+) -> Tensor:
+    """In training, zero each element with probability `p`, and scale the rest by 1 / (1 - p)."""
+    check = Check("dropout")
+    shape, p = check.shape("input", input), check.number("p", p, 0, 1)
+    if not check.flag("training", training):
+        return input
+    generator = None if seed is None else _generator(check.integer("seed", seed, 0))
+    return _core.dropout(input, p, shape, generator)
+
+
+def dropout2d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
+    """`dropout` of whole channels of a (batch, channels, height, width) tensor."""
+    check = Check("dropout2d")
+    shape, p = check.shape("input", input, 4), check.number("p", p, 0, 1)
+    return (
+        _core.dropout(input, p, (*shape[:2], 1, 1)) if check.flag("training", training) else input
+    )
