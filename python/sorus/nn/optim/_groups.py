@@ -1,0 +1,84 @@
+"""Reading an optimizer's first argument: a list of parameters, or of groups of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from sorus._tensor import Tensor
+from sorus.errors import error
+from sorus.parameter import Parameter, ParameterTuple
+
+Params: TypeAlias = Iterable[Parameter] | Iterable[Mapping[str, Any]]
+
+_KEYS = ("params", "lr", "weight_decay", "grad_centralization", "order_params")
+
+
+class Grouping(NamedTuple):
+    parameters: ParameterTuple
+    groups: list[Mapping[str, Any]]  # none for a plain list
+    group_numbers: list[int]  # for each parameter, the position of its group
+
+
+def _listed(params: Any, what: str) -> list[Any]:
+    if isinstance(params, Tensor | str | Mapping) or not isinstance(params, Iterable):
+        cause = f"{what} must be a list, not {type(params).__name__}."
+        raise error(TypeError, cause, fix="pass a list, such as net.trainable_params().")
+    if not (items := list(params)):
+        raise error(
+            ValueError,
+            f"{what} is empty.",
+            fix="check any filter on it, and that layers are attributes of the network or in an "
+            "nn.CellList, not in a plain list.",
+        )
+    return items
+
+
+def _distinct(items: list[Any], kind: type[Exception]) -> ParameterTuple:
+    parameters = ParameterTuple(items)
+    seen = set()
+    for parameter in parameters:
+        if parameter.name in seen:
+            cause = f"The optimizer is given the parameter '{parameter.name}' twice."
+            raise error(kind, cause, fix="list each parameter once, in one group.")
+        seen.add(parameter.name)
+    return parameters
+
+
+def _check_keys(number: int, group: Mapping[str, Any]) -> None:
+    for key in group:
+        if key not in _KEYS:
+            cause = f"Parameter group {number} has the unknown key {key!r}."
+            raise error(KeyError, cause, fix=f"use only {', '.join(_KEYS)}.")
+    if "params" not in group and set(group) != {"order_params"}:
+        cause = f"Parameter group {number} has no 'params'."
+        raise error(ValueError, cause, fix="add the list of parameters that it applies to.")
+    if group.get("grad_centralization"):
+        cause = f"Parameter group {number} asks for grad_centralization, which Sorus lacks."
+        raise error(NotImplementedError, cause, fix="remove that key.")
+
+
+def read_groups(params: Params) -> Grouping:
+    """Return the parameters in the order in which their gradients will come."""
+    items = _listed(params, "The optimizer's first argument")
+    if not all(isinstance(item, Mapping) for item in items):
+        return Grouping(_distinct(items, ValueError), [], [])
+    members: list[Parameter] = []
+    number_of: dict[int, int] = {}
+    order = None
+    for number, group in enumerate(items):
+        _check_keys(number, group)
+        if "order_params" in group:
+            order = _distinct(_listed(group["order_params"], "'order_params'"), ValueError)
+        if "params" in group:
+            listed = _listed(group["params"], f"'params' of parameter group {number}")
+            members += listed
+            number_of.update(dict.fromkeys(map(id, listed), number))
+    parameters = _distinct(members, RuntimeError)
+    if order is not None:
+        if strays := set(order) ^ set(parameters):
+            names = ", ".join(sorted(parameter.name for parameter in strays))
+            cause = f"'order_params' and the groups do not both list {names}."
+            raise error(ValueError, cause, fix="put each of 'order_params' in exactly one group.")
+        parameters = order
+    return Grouping(parameters, items, [number_of[id(parameter)] for parameter in parameters])

@@ -1,0 +1,86 @@
+"""Adam, with weight decay added to the gradient or applied apart from it."""
+
+from __future__ import annotations
+
+from sorus import _core
+from sorus.errors import error
+from sorus.nn._settings import non_negative, positive
+from sorus.nn.optim._groups import Params
+from sorus.nn.optim.optimizer import Gradients, LearningRate, Optimizer, WeightDecay
+from sorus.parameter import Parameter
+
+__all__ = ["Adam", "AdamWeightDecay"]
+
+# They choose among MindSpore's kernels, which agree for dense gradients.
+_WITHOUT_EFFECT = ("use_lazy", "use_offload")
+
+
+def _averaging(beta1: float, beta2: float, eps: float) -> tuple[float, float, float]:
+    return non_negative("beta1", beta1, 1), non_negative("beta2", beta2, 1), positive("eps", eps)
+
+
+class Adam(Optimizer):
+    """w -= rate · √(1 - β₂ᵗ) / (1 - β₁ᵗ) · m / (√v + eps).
+
+    m and v are running means of g and g², where g is gradient / loss_scale + weight_decay · w.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        learning_rate: LearningRate = 1e-3,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-8,
+        use_locking: bool = False,
+        use_nesterov: bool = False,
+        weight_decay: WeightDecay = 0.0,
+        loss_scale: float = 1.0,
+        use_amsgrad: bool = False,
+        **kwargs: bool,
+    ) -> None:
+        for key in kwargs:
+            if key not in _WITHOUT_EFFECT:
+                ours = {"lr": "learning_rate", "betas": "beta1 and beta2", "amsgrad": "use_amsgrad"}
+                fix = f"write {ours[key]}." if key in ours else "remove it."
+                raise error(KeyError, f"Adam has no argument {key!r}.", fix=fix)
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self.beta1, self.beta2, self.eps = _averaging(beta1, beta2, eps)
+        self.use_locking = use_locking
+        self.use_nesterov = bool(use_nesterov)
+        self.use_amsgrad = bool(use_amsgrad)
+        self.beta1_power = Parameter(1.0, "beta1_power")
+        self.beta2_power = Parameter(1.0, "beta2_power")
+        self.moment1 = self.parameters.clone("moment1", "zeros")
+        self.moment2 = self.parameters.clone("moment2", "zeros")
+        self.vhat = self.parameters.clone("vhat", "zeros") if use_amsgrad else ()
+
+    def construct(self, gradients: Gradients) -> bool:
+        state = self.moment1, self.moment2, self.vhat, self.beta1_power, self.beta2_power
+        settings = self.beta1, self.beta2, self.eps, False, self.use_nesterov
+        _core.adam_step(*self._step(gradients), *state, *settings)
+        return self._count_step()
+
+
+class AdamWeightDecay(Optimizer):
+    """w -= rate · (m / (√v + eps) + weight_decay · w), with no correction of the first steps."""
+
+    def __init__(
+        self,
+        params: Params,
+        learning_rate: LearningRate = 1e-3,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        eps: float = 1e-6,
+        weight_decay: WeightDecay = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay)
+        self.beta1, self.beta2, self.eps = _averaging(beta1, beta2, eps)
+        self.moments1 = self.parameters.clone("adam_m", "zeros")
+        self.moments2 = self.parameters.clone("adam_v", "zeros")
+
+    def construct(self, gradients: Gradients) -> bool:
+        state = self.moments1, self.moments2, (), None, None
+        settings = self.beta1, self.beta2, self.eps, True, False
+        _core.adam_step(*self._step(gradients), *state, *settings)
+        return self._count_step()

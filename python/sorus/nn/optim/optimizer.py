@@ -1,0 +1,228 @@
+"""What all optimizers share: parameter groups, learning rates, weight decay and loss scale."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sorus import _core
+from sorus._tensor import Tensor
+from sorus.dtype import float32, int32
+from sorus.errors import error
+from sorus.nn._settings import non_negative, positive
+from sorus.nn._torch_habits import Absent
+from sorus.nn.cell import Cell
+from sorus.nn.container import CellList
+from sorus.nn.learning_rate_schedule import LearningRateSchedule
+from sorus.nn.optim._groups import Grouping, Params, read_groups
+from sorus.parameter import Parameter, ParameterTuple
+
+__all__ = ["Optimizer"]
+
+LearningRate: TypeAlias = float | Tensor | Iterable[float] | Cell
+WeightDecay: TypeAlias = float | Cell
+Gradients: TypeAlias = Sequence[Tensor]
+
+
+class _ListedRates(LearningRateSchedule):
+    """One rate for each step, or a single one for all."""
+
+    def __init__(self, rates: Parameter) -> None:
+        super().__init__()
+        self.learning_rate = rates
+
+    def construct(self, global_step: Tensor) -> Tensor:
+        rates = self.learning_rate
+        if rates.ndim == 0:
+            return rates
+        step = global_step.item()
+        if step >= rates.size:
+            raise error(
+                RuntimeError,
+                f"This is step {step + 1}, but the list of learning rates has only {rates.size}.",
+                fix="list one rate for each step (epochs × batches), not for each epoch.",
+            )
+        return _core.select(rates, 0, step)
+
+
+def _make_rate(rate: Any, name: str) -> Parameter | Cell:
+    if isinstance(rate, Cell):
+        return rate
+    if isinstance(rate, str) or not isinstance(rate, Iterable) or getattr(rate, "ndim", 1) == 0:
+        return Parameter(non_negative("learning_rate", rate), name)
+    rates = Tensor(rate if isinstance(rate, Tensor | np.ndarray) else list(rate), float32)
+    if rates.ndim != 1 or rates.size == 0:
+        cause = f"The learning rates have shape {rates.shape}."
+        raise error(
+            ValueError, cause, fix="pass one number, or a flat list with one for each step."
+        )
+    return _ListedRates(Parameter(rates, name))
+
+
+def _per_parameter(grouping: Grouping, own: dict[int, Any], default: Any) -> list[Any]:
+    return [own.get(number, default) for number in grouping.group_numbers]
+
+
+class Optimizer(Cell):
+    """The base of optimizers. Calling one with the gradients of its `parameters` updates them.
+
+    `parameters` is a list of Parameters, or of groups: dicts with 'params' and, optionally, 'lr'
+    and 'weight_decay'. A group {'order_params': [...]} sets the order of the gradients. In a plain
+    list, parameters with "gamma" or "beta" in their names are not decayed.
+
+    A learning rate is a number, a list with one number for each step, or a LearningRateSchedule.
+    """
+
+    step = Absent("step", "call the optimizer itself with the gradients: optimizer(grads).")
+
+    def __init__(
+        self,
+        learning_rate: LearningRate,
+        parameters: Params,
+        weight_decay: WeightDecay = 0.0,
+        loss_scale: float = 1.0,
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        grouping = read_groups(parameters)
+        self.is_group = bool(grouping.groups)
+        self.loss_scale = positive("loss_scale", loss_scale)
+        self.reciprocal_scale = Tensor(1 / self.loss_scale, float32)
+        self.global_step = Parameter(Tensor([0], int32), "global_step")
+        self.global_step_increase_tensor = Tensor([1], int32)
+        self.__set_rates(learning_rate, grouping)
+        self.parameters = self._parameters = grouping.parameters
+        self.param_length = len(self.parameters)
+        self.__set_decay(weight_decay, grouping)
+
+    def __set_rates(self, learning_rate: LearningRate, grouping: Grouping) -> None:
+        default = _make_rate(learning_rate, "learning_rate")
+        own = {
+            number: _make_rate(group["lr"], f"learning_rate_group_{number}")
+            for number, group in enumerate(grouping.groups)
+            if "lr" in group
+        }
+        self.is_group_lr = bool(own)
+        rates = _per_parameter(grouping, own, default) if own else [default]
+        self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
+        self.learning_rate: Any
+        if not own:
+            self.learning_rate = default
+        elif self.dynamic_lr:
+            schedules = {id(r): r if isinstance(r, Cell) else _ListedRates(r) for r in rates}
+            self.learning_rate = CellList([schedules[id(r)] for r in rates], auto_prefix=False)
+        else:
+            self.learning_rate = ParameterTuple(rates)
+
+    def __set_decay(self, weight_decay: WeightDecay, grouping: Grouping) -> None:
+        def make(decay: WeightDecay) -> Tensor | Cell:
+            if isinstance(decay, Cell):
+                return decay
+            return Tensor(non_negative("weight_decay", decay) * self.loss_scale, float32)
+
+        default = make(weight_decay)
+        own = {
+            number: make(group["weight_decay"])
+            for number, group in enumerate(grouping.groups)
+            if "weight_decay" in group
+        }
+        self.dynamic_weight_decay = any(isinstance(d, Cell) for d in (default, *own.values()))
+        self.weight_decay: Any
+        if self.is_group:
+            self.weight_decay = tuple(_per_parameter(grouping, own, default))
+            flags = [isinstance(decay, Cell) or decay.item() > 0 for decay in self.weight_decay]
+        else:
+            self.weight_decay = default
+            flags = ["gamma" not in p.name and "beta" not in p.name for p in self.parameters]
+        self.decay_flags = tuple(flags)
+        self.__decays: tuple[Any, list[float]] = None, []
+
+    def __at_this_step(self, setting: Any, scale: float = 1.0) -> Any:
+        """Run a schedule, or each of a sequence of them, once. Anything else is a constant."""
+        settings = setting if isinstance(setting, tuple | CellList) else [setting]
+        values = {id(item): item for item in settings}
+        for key, item in values.items():
+            if isinstance(item, Cell):
+                values[key] = _core.reshape(Tensor(item(self.global_step), float32), ()) * scale
+        results = tuple(values[id(item)] for item in settings)
+        return results if settings is setting else results[0]
+
+    def get_lr(self) -> Any:
+        """Return this step's learning rate: one for each parameter if any group has its own."""
+        return self.__at_this_step(self.learning_rate) if self.dynamic_lr else self.learning_rate
+
+    def get_lr_parameter(self, param: Parameter | Sequence[Parameter]) -> Any:
+        """Return the Parameter or schedule that sets the rate of a parameter, or of each in a list."""
+        if isinstance(param, list | tuple):
+            return [self.get_lr_parameter(item) for item in param]
+        for position, parameter in enumerate(self.parameters):
+            if parameter is param:
+                return self.learning_rate[position] if self.is_group_lr else self.learning_rate
+        cause = f"The optimizer does not update {param!r}."
+        raise error(ValueError, cause, fix="pass one of optimizer.parameters.")
+
+    def get_weight_decay(self) -> Any:
+        """Return this step's weight decay times the loss scale: with groups, one per parameter."""
+        if self.dynamic_weight_decay:
+            return self.__at_this_step(self.weight_decay, self.loss_scale)
+        return self.weight_decay
+
+    def __decay_of_each(self) -> list[float]:
+        """Return each parameter's weight decay, worked out anew only if the setting changed."""
+        setting = self.get_weight_decay()
+        if setting is not self.__decays[0]:
+            each = setting if self.is_group else [setting] * self.param_length
+            pairs = zip(each, self.decay_flags, strict=True)
+            self.__decays = setting, [float(d) / self.loss_scale if on else 0.0 for d, on in pairs]
+        return self.__decays[1]
+
+    def decay_weight(self, gradients: Gradients) -> tuple[Tensor, ...]:
+        """Add weight decay to gradients that have not yet been through `scale_grad`."""
+        self.__check(gradients)
+        rows = zip(gradients, self.parameters, self.__decay_of_each(), strict=True)
+        return tuple(g + w * (decay * self.loss_scale) if decay else g for g, w, decay in rows)
+
+    def scale_grad(self, gradients: Gradients) -> tuple[Tensor, ...]:
+        """Divide the gradients by the loss scale."""
+        return tuple(g if self.loss_scale == 1 else g / self.loss_scale for g in gradients)
+
+    def flatten_gradients(self, gradients: Gradients) -> Gradients:
+        """Return the gradients as they are, since parameters are never merged into one block."""
+        return gradients
+
+    def gradients_centralization(self, gradients: Gradients) -> Gradients:
+        """Return the gradients as they are, since no group can ask for centralization."""
+        return gradients
+
+    @staticmethod
+    def assignadd(variable: Parameter, value: Tensor | float) -> Parameter:
+        """Add to a parameter in place. Subclasses advance `global_step` with it."""
+        _core.assign(variable, variable + value)
+        return variable
+
+    def __check(self, gradients: Gradients) -> None:
+        if not isinstance(gradients, (tuple, list)):  # noqa: UP038 (a union is made on each call)
+            raise error(
+                TypeError,
+                f"An optimizer takes a tuple of gradients, not {type(gradients).__name__}.",
+                fix="get them from value_and_grad(forward, None, optimizer.parameters).",
+            )
+        if len(gradients) != self.param_length:
+            raise error(
+                ValueError,
+                f"The optimizer has {self.param_length} parameters, but got {len(gradients)} "
+                "gradients.",
+                fix="get them from value_and_grad(forward, None, optimizer.parameters).",
+            )
+
+    def _step(self, gradients: Gradients) -> tuple[Any, Any, Any, list[float], float]:
+        """Return the arguments with which every native update begins."""
+        self.__check(gradients)
+        rate = self.get_lr()
+        rates = rate if self.is_group_lr else [rate] * self.param_length
+        return self.parameters, gradients, rates, self.__decay_of_each(), 1 / self.loss_scale
+
+    def _count_step(self) -> bool:
+        self.assignadd(self.global_step, self.global_step_increase_tensor)
+        return True
