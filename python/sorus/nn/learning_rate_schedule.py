@@ -7,8 +7,8 @@ import math
 from sorus import _core
 from sorus._tensor import Tensor
 from sorus.dtype import float32
-from sorus.nn._settings import non_negative, positive
 from sorus.nn.cell import Cell
+from sorus.ops.nn._check import Check
 
 __all__ = [
     "CosineDecayLR",
@@ -37,9 +37,10 @@ class _PeriodicDecay(LearningRateSchedule):
         self, learning_rate: float, decay_rate: float, decay_steps: int, is_stair: bool = False
     ) -> None:
         super().__init__()
-        self.learning_rate = non_negative("learning_rate", learning_rate)
-        self.decay_rate = positive("decay_rate", decay_rate)
-        self.decay_steps = positive("decay_steps", decay_steps)
+        check = Check(self.cls_name)
+        self.learning_rate = check.number("learning_rate", learning_rate, 0)
+        self.decay_rate = check.positive("decay_rate", decay_rate)
+        self.decay_steps = check.positive("decay_steps", decay_steps)
         self.is_stair = is_stair
 
     def _periods(self, step: Tensor) -> Tensor:
@@ -66,9 +67,10 @@ class CosineDecayLR(LearningRateSchedule):
 
     def __init__(self, min_lr: float, max_lr: float, decay_steps: int) -> None:
         super().__init__()
-        self.max_lr = positive("max_lr", max_lr)
-        self.min_lr = non_negative("min_lr", min_lr, below=self.max_lr)
-        self.decay_steps = positive("decay_steps", decay_steps)
+        check = Check(self.cls_name)
+        self.max_lr = check.positive("max_lr", max_lr)
+        self.min_lr = check.number("min_lr", min_lr, 0, self.max_lr)
+        self.decay_steps = check.positive("decay_steps", decay_steps)
 
     def construct(self, global_step: Tensor) -> Tensor:
         wave = _core.cos(math.pi * _progress(global_step, self.decay_steps))
@@ -90,10 +92,11 @@ class PolynomialDecayLR(LearningRateSchedule):
         update_decay_steps: bool = False,
     ) -> None:
         super().__init__()
-        self.learning_rate = non_negative("learning_rate", learning_rate)
-        self.end_learning_rate = non_negative("end_learning_rate", end_learning_rate)
-        self.decay_steps = positive("decay_steps", decay_steps)
-        self.power = positive("power", power)
+        check = Check(self.cls_name)
+        self.learning_rate = check.number("learning_rate", learning_rate, 0)
+        self.end_learning_rate = check.number("end_learning_rate", end_learning_rate, 0)
+        self.decay_steps = check.positive("decay_steps", decay_steps)
+        self.power = check.positive("power", power)
         self.update_decay_steps = update_decay_steps
 
     def construct(self, global_step: Tensor) -> Tensor:
@@ -109,8 +112,9 @@ class WarmUpLR(LearningRateSchedule):
 
     def __init__(self, learning_rate: float, warmup_steps: int) -> None:
         super().__init__()
-        self.learning_rate = non_negative("learning_rate", learning_rate)
-        self.warmup_steps = positive("warmup_steps", warmup_steps)
+        check = Check(self.cls_name)
+        self.learning_rate = check.number("learning_rate", learning_rate, 0)
+        self.warmup_steps = check.positive("warmup_steps", warmup_steps)
 
     def construct(self, global_step: Tensor) -> Tensor:
         return self.learning_rate * _progress(global_step, self.warmup_steps)

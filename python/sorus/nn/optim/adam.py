@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sorus import _core
 from sorus.errors import error
-from sorus.nn._settings import non_negative, positive
 from sorus.nn.optim._groups import Params
 from sorus.nn.optim.optimizer import Gradients, LearningRate, Optimizer, WeightDecay
+from sorus.ops.nn._check import Check
 from sorus.parameter import Parameter
 
 __all__ = ["Adam", "AdamWeightDecay"]
@@ -15,8 +15,11 @@ __all__ = ["Adam", "AdamWeightDecay"]
 _WITHOUT_EFFECT = ("use_lazy", "use_offload")
 
 
-def _averaging(beta1: float, beta2: float, eps: float) -> tuple[float, float, float]:
-    return non_negative("beta1", beta1, 1), non_negative("beta2", beta2, 1), positive("eps", eps)
+def _averaging(check: Check, beta1: float, beta2: float, eps: float) -> tuple[float, float, float]:
+    for name, beta in (("beta1", beta1), ("beta2", beta2)):
+        if not 0 <= check.number(name, beta) < 1:
+            raise check.refusal(ValueError, name, beta, "a number of at least 0 and below 1")
+    return float(beta1), float(beta2), check.positive("eps", eps)
 
 
 class Adam(Optimizer):
@@ -45,10 +48,11 @@ class Adam(Optimizer):
                 fix = f"write {ours[key]}." if key in ours else "remove it."
                 raise error(KeyError, f"Adam has no argument {key!r}.", fix=fix)
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        self.beta1, self.beta2, self.eps = _averaging(beta1, beta2, eps)
+        check = Check(self.cls_name)
+        self.beta1, self.beta2, self.eps = _averaging(check, beta1, beta2, eps)
         self.use_locking = use_locking
-        self.use_nesterov = bool(use_nesterov)
-        self.use_amsgrad = bool(use_amsgrad)
+        self.use_nesterov = check.flag("use_nesterov", use_nesterov)
+        self.use_amsgrad = check.flag("use_amsgrad", use_amsgrad)
         self.beta1_power = Parameter(1.0, "beta1_power")
         self.beta2_power = Parameter(1.0, "beta2_power")
         self.moment1 = self.parameters.clone("moment1", "zeros")
@@ -75,7 +79,7 @@ class AdamWeightDecay(Optimizer):
         weight_decay: WeightDecay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
-        self.beta1, self.beta2, self.eps = _averaging(beta1, beta2, eps)
+        self.beta1, self.beta2, self.eps = _averaging(Check(self.cls_name), beta1, beta2, eps)
         self.moments1 = self.parameters.clone("adam_m", "zeros")
         self.moments2 = self.parameters.clone("adam_v", "zeros")
 

@@ -11,12 +11,12 @@ from sorus import _core
 from sorus._tensor import Tensor
 from sorus.dtype import float32, int32
 from sorus.errors import error
-from sorus.nn._settings import non_negative, positive
 from sorus.nn._torch_habits import Absent
 from sorus.nn.cell import Cell
 from sorus.nn.container import CellList
 from sorus.nn.learning_rate_schedule import LearningRateSchedule
 from sorus.nn.optim._groups import Grouping, Params, read_groups
+from sorus.ops.nn._check import Check
 from sorus.parameter import Parameter, ParameterTuple
 
 __all__ = ["Optimizer"]
@@ -42,16 +42,18 @@ class _ListedRates(LearningRateSchedule):
             raise error(
                 RuntimeError,
                 f"This is step {step + 1}, but the list of learning rates has only {rates.size}.",
-                fix="list one rate for each step (epochs × batches), not for each epoch.",
+                fix="list one rate for each step (each batch of each epoch), not for each epoch.",
             )
         return _core.select(rates, 0, step)
 
 
-def _make_rate(rate: Any, name: str) -> Parameter | Cell:
+def _make_rate(check: Check, rate: Any, name: str) -> Parameter | Cell:
     if isinstance(rate, Cell):
         return rate
-    if isinstance(rate, str) or not isinstance(rate, Iterable) or getattr(rate, "ndim", 1) == 0:
-        return Parameter(non_negative("learning_rate", rate), name)
+    if getattr(rate, "ndim", None) == 0:
+        rate = rate.item()
+    if isinstance(rate, str) or not isinstance(rate, Iterable):
+        return Parameter(check.number("learning_rate", rate, 0), name)
     rates = Tensor(rate if isinstance(rate, Tensor | np.ndarray) else list(rate), float32)
     if rates.ndim != 1 or rates.size == 0:
         cause = f"The learning rates have shape {rates.shape}."
@@ -87,7 +89,7 @@ class Optimizer(Cell):
         super().__init__(auto_prefix=False)
         grouping = read_groups(parameters)
         self.is_group = bool(grouping.groups)
-        self.loss_scale = positive("loss_scale", loss_scale)
+        self.loss_scale = Check(self.cls_name).positive("loss_scale", loss_scale)
         self.reciprocal_scale = Tensor(1 / self.loss_scale, float32)
         self.global_step = Parameter(Tensor([0], int32), "global_step")
         self.global_step_increase_tensor = Tensor([1], int32)
@@ -97,9 +99,10 @@ class Optimizer(Cell):
         self.__set_decay(weight_decay, grouping)
 
     def __set_rates(self, learning_rate: LearningRate, grouping: Grouping) -> None:
-        default = _make_rate(learning_rate, "learning_rate")
+        check = Check(self.cls_name)
+        default = _make_rate(check, learning_rate, "learning_rate")
         own = {
-            number: _make_rate(group["lr"], f"learning_rate_group_{number}")
+            number: _make_rate(check, group["lr"], f"learning_rate_group_{number}")
             for number, group in enumerate(grouping.groups)
             if "lr" in group
         }
@@ -119,7 +122,8 @@ class Optimizer(Cell):
         def make(decay: WeightDecay) -> Tensor | Cell:
             if isinstance(decay, Cell):
                 return decay
-            return Tensor(non_negative("weight_decay", decay) * self.loss_scale, float32)
+            decay = Check(self.cls_name).number("weight_decay", decay, 0)
+            return Tensor(decay * self.loss_scale, float32)
 
         default = make(weight_decay)
         own = {
@@ -153,7 +157,7 @@ class Optimizer(Cell):
         return self.__at_this_step(self.learning_rate) if self.dynamic_lr else self.learning_rate
 
     def get_lr_parameter(self, param: Parameter | Sequence[Parameter]) -> Any:
-        """Return the Parameter or schedule that sets the rate of a parameter, or of each in a list."""
+        """Return the Parameter or schedule behind the rate of a parameter, or of each in a list."""
         if isinstance(param, list | tuple):
             return [self.get_lr_parameter(item) for item in param]
         for position, parameter in enumerate(self.parameters):
@@ -179,7 +183,9 @@ class Optimizer(Cell):
 
     def decay_weight(self, gradients: Gradients) -> tuple[Tensor, ...]:
         """Add weight decay to gradients that have not yet been through `scale_grad`."""
-        self.__check(gradients)
+        if len(gradients) != self.param_length:
+            cause = f"There are {len(gradients)} gradients for {self.param_length} parameters."
+            raise error(ValueError, cause, fix="differentiate for optimizer.parameters.")
         rows = zip(gradients, self.parameters, self.__decay_of_each(), strict=True)
         return tuple(g + w * (decay * self.loss_scale) if decay else g for g, w, decay in rows)
 
@@ -201,24 +207,8 @@ class Optimizer(Cell):
         _core.assign(variable, variable + value)
         return variable
 
-    def __check(self, gradients: Gradients) -> None:
-        if not isinstance(gradients, (tuple, list)):  # noqa: UP038 (a union is made on each call)
-            raise error(
-                TypeError,
-                f"An optimizer takes a tuple of gradients, not {type(gradients).__name__}.",
-                fix="get them from value_and_grad(forward, None, optimizer.parameters).",
-            )
-        if len(gradients) != self.param_length:
-            raise error(
-                ValueError,
-                f"The optimizer has {self.param_length} parameters, but got {len(gradients)} "
-                "gradients.",
-                fix="get them from value_and_grad(forward, None, optimizer.parameters).",
-            )
-
     def _step(self, gradients: Gradients) -> tuple[Any, Any, Any, list[float], float]:
         """Return the arguments with which every native update begins."""
-        self.__check(gradients)
         rate = self.get_lr()
         rates = rate if self.is_group_lr else [rate] * self.param_length
         return self.parameters, gradients, rates, self.__decay_of_each(), 1 / self.loss_scale

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sorus import _core
 from sorus.errors import error
-from sorus.nn._settings import non_negative
 from sorus.nn.optim._groups import Params
 from sorus.nn.optim.optimizer import Gradients, LearningRate, Optimizer, WeightDecay
+from sorus.ops.nn._check import Check
 from sorus.parameter import Parameter
 
 __all__ = ["SGD", "Momentum"]
@@ -30,9 +30,10 @@ class SGD(Optimizer):
         loss_scale: float = 1.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        self.momentum = Parameter(non_negative("momentum", momentum), "momentum")
-        self.dampening = non_negative("dampening", dampening)
-        self.nesterov = bool(nesterov)
+        check = Check(self.cls_name)
+        self.momentum = Parameter(check.number("momentum", momentum, 0), "momentum")
+        self.dampening = check.number("dampening", dampening, 0)
+        self.nesterov = check.flag("nesterov", nesterov)
         if nesterov and (not momentum or dampening):
             cause = f"nesterov does not go with momentum={momentum} and dampening={dampening}."
             raise error(ValueError, cause, fix="use a momentum above 0 and no dampening.")
@@ -58,8 +59,9 @@ class Momentum(Optimizer):
         use_nesterov: bool = False,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        self.momentum = Parameter(non_negative("momentum", momentum), "momentum")
-        self.use_nesterov = bool(use_nesterov)
+        check = Check(self.cls_name)
+        self.momentum = Parameter(check.number("momentum", momentum, 0), "momentum")
+        self.use_nesterov = check.flag("use_nesterov", use_nesterov)
         self.moments = self.parameters.clone("moments", "zeros")
 
     def construct(self, gradients: Gradients) -> bool:
