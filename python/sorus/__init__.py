@@ -1,24 +1,153 @@
-"""Sorus: MindSpore's API on a C++ engine."""
+"""Sorus: MindSpore's API on a C++ engine.
 
-from importlib import import_module
-from typing import Any
+A submodule that is not imported here, such as `dataset`, loads on first use.
+"""
 
-from sorus import dtype, errors, ops
-from sorus._tensor import Tensor, tensor
-from sorus.autodiff import _no_grad, grad, value_and_grad
-from sorus.dtype import *
+from typing import TYPE_CHECKING
 
-_LAZY = {
-    "Parameter": "parameter",
-    "ParameterTuple": "parameter",
-    "set_seed": "seed",
-    "get_seed": "seed",
-}
+from sorus import _startup
 
+__version__ = "0.1.0"
 
-def __getattr__(name: str) -> Any:
-    if name in _LAZY:
-        return getattr(import_module(f"sorus.{_LAZY[name]}"), name)
-    if name in ("nn", "dataset", "initializer"):
-        return import_module(f"sorus.{name}")
-    raise AttributeError(name)
+# The `sorus` command does its work in other processes, so it outlives a broken engine.
+if not _startup.is_command():
+    _startup.load_engine()
+
+    from sorus import _importer, context, dtype, nn, ops
+    from sorus._jit import jit, jit_class, ms_function
+    from sorus._self_test import run_check
+    from sorus._tensor import Tensor, tensor
+    from sorus.autodiff import _no_grad as _no_grad
+    from sorus.autodiff import grad, value_and_grad
+    from sorus.context import (
+        COMPATIBLE,
+        GRAPH_MODE,
+        LAX,
+        PYNATIVE_MODE,
+        STRICT,
+        get_context,
+        get_current_device,
+        set_context,
+        set_device,
+    )
+    from sorus.dtype import (
+        Type,
+        bfloat16,
+        bool_,
+        byte,
+        cdouble,
+        cfloat,
+        complex64,
+        complex128,
+        double,
+        dtype_to_nptype,
+        dtype_to_pytype,
+        float16,
+        float32,
+        float64,
+        float_,
+        half,
+        int8,
+        int16,
+        int32,
+        int64,
+        int_,
+        intc,
+        intp,
+        long,
+        pytype_to_dtype,
+        short,
+        single,
+        ubyte,
+        uint8,
+        uint16,
+        uint32,
+        uint64,
+        uintc,
+        uintp,
+        ushort,
+    )
+    from sorus.dtype import bool as bool
+    from sorus.dtype import float as float
+    from sorus.dtype import int as int
+    from sorus.parameter import Parameter, ParameterTuple
+    from sorus.seed import get_seed, set_seed
+    from sorus.serialization import (
+        async_ckpt_thread_status,
+        load_checkpoint,
+        load_param_into_net,
+        save_checkpoint,
+    )
+
+    _importer.install()
+
+if TYPE_CHECKING:
+    from sorus import dataset as dataset
+
+# Without `bool`, `int` and `float`, which would hide Python's after `from mindspore import *`.
+__all__ = [
+    "COMPATIBLE",
+    "GRAPH_MODE",
+    "LAX",
+    "PYNATIVE_MODE",
+    "STRICT",
+    "Parameter",
+    "ParameterTuple",
+    "Tensor",
+    "Type",
+    "async_ckpt_thread_status",
+    "bfloat16",
+    "bool_",
+    "byte",
+    "cdouble",
+    "cfloat",
+    "complex64",
+    "complex128",
+    "context",
+    "double",
+    "dtype",
+    "dtype_to_nptype",
+    "dtype_to_pytype",
+    "float16",
+    "float32",
+    "float64",
+    "float_",
+    "get_context",
+    "get_current_device",
+    "get_seed",
+    "grad",
+    "half",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "int_",
+    "intc",
+    "intp",
+    "jit",
+    "jit_class",
+    "load_checkpoint",
+    "load_param_into_net",
+    "long",
+    "ms_function",
+    "nn",
+    "ops",
+    "pytype_to_dtype",
+    "run_check",
+    "save_checkpoint",
+    "set_context",
+    "set_device",
+    "set_seed",
+    "short",
+    "single",
+    "tensor",
+    "ubyte",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "uintc",
+    "uintp",
+    "ushort",
+    "value_and_grad",
+]

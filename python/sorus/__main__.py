@@ -1,0 +1,7 @@
+"""`python -m sorus`."""
+
+import sys
+
+from sorus.cli import main
+
+sys.exit(main())

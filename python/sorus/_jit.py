@@ -1,0 +1,75 @@
+"""`jit` and its older spelling. A decorated function runs eagerly, with the same results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+from sorus._missing import nearest
+from sorus.errors import error
+
+F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=type)
+
+_CHOICES = {
+    "capture_mode": ("ast", "bytecode", "trace"),
+    "jit_level": ("O0", "O1", "O2"),
+    "dynamic": (0, 1),
+    "backend": ("", "ms_backend", "GE"),
+}
+# These only steer MindSpore's compiler. The second line is what `jit` took before 2.6.
+_OPTIONS = (
+    *("disable_format_transform", "exec_order", "ge_options", "infer_boost", "auto_offload"),
+    *("mode", "input_signature", "hash_args", "jit_config", "compile_once"),
+)
+
+
+@overload
+def jit(function: F, **options: Any) -> F: ...
+@overload
+def jit(function: None = None, **options: Any) -> Callable[[F], F]: ...
+def jit(
+    function: Any = None,
+    *,
+    capture_mode: str = "ast",
+    jit_level: str = "O0",
+    dynamic: int = 0,
+    fullgraph: bool = False,
+    backend: str = "",
+    **options: Any,
+) -> Any:
+    """Mark a function or method for compilation: `@jit`, `@jit(...)` or `jit(function)`."""
+    for key, value in zip(_CHOICES, (capture_mode, jit_level, dynamic, backend), strict=True):
+        if value not in _CHOICES[key]:
+            fix = f"use one of {', '.join(map(repr, _CHOICES[key]))}."
+            raise error(ValueError, f"jit: {key} cannot be {value!r}.", fix=fix)
+    function = options.pop("fn", function)
+    for key in options:
+        if key not in _OPTIONS:
+            close = nearest(key, [*_CHOICES, "fullgraph", *_OPTIONS], 1)
+            fix = f"write {close[0]}." if close else "remove it."
+            raise error(ValueError, f"jit has no option {key!r}.", fix=fix)
+    return _mark if function is None else _mark(function)
+
+
+def ms_function(
+    fn: Any = None, input_signature: Any = None, hash_args: Any = None, jit_config: Any = None
+) -> Any:
+    """MindSpore 1.x's spelling of `jit`."""
+    return jit(fn, input_signature=input_signature, hash_args=hash_args, jit_config=jit_config)
+
+
+def jit_class(cls: C) -> C:
+    """Let compiled code use a class. Any class may be used, so it is returned as it is."""
+    if not isinstance(cls, type):
+        raise error(
+            TypeError, f"jit_class takes a class, not {cls!r}.", fix="use jit on functions."
+        )
+    return cls
+
+
+def _mark(function: F) -> F:
+    if not callable(function):
+        cause = f"jit takes a function or a Cell, not a {type(function).__name__}."
+        raise error(TypeError, cause, fix="pass the function itself, and options by keyword.")
+    return function

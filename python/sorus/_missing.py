@@ -1,0 +1,106 @@
+"""The errors for a name that we lack, which offer the nearest ones that we have."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from opcode import opmap
+from types import FrameType, ModuleType
+
+from sorus.aliases import FOREIGN_NAMES, MODULES
+from sorus.errors import E, error
+
+# Where else to look for a name that was sought in the wrong module.
+_MAIN_MODULES = ("", "nn", "ops", "dataset", "dataset.vision", "dataset.transforms", "initializer")
+
+
+def nearest(name: str, candidates: Iterable[str], count: int = 3) -> list[str]:
+    """Return the candidates that look most like `name`, best first."""
+    from difflib import get_close_matches
+
+    def plain(text: str) -> str:
+        return text.lower().replace("_", "")
+
+    spellings: dict[str, list[str]] = {}
+    for candidate in sorted(set(candidates)):
+        spellings.setdefault(plain(candidate), []).append(candidate)
+    if plain(name) in spellings:
+        return spellings[plain(name)][:count]
+    matches = get_close_matches(plain(name), spellings, count, cutoff=0.65)
+    return [spelling for match in matches for spelling in spellings[match]][:count]
+
+
+def public_names(module: ModuleType) -> list[str]:
+    return [name for name in dir(module) if not name.startswith("_")]
+
+
+def attribute_error(root: str, path: str, name: str, caller: FrameType) -> Exception:
+    owner = f"{root}.{path}".rstrip(".")
+    if name.startswith("__"):  # a probe by a tool, not a user's mistake
+        return AttributeError(f"module {owner!r} has no attribute {name!r}")
+    cause = f"{owner} has no {name!r}: the name is misspelt, or not implemented in Sorus."
+    # `from ... import` would replace an AttributeError with a message of its own.
+    is_import = caller.f_code.co_code[caller.f_lasti] == opmap["IMPORT_FROM"]
+    kind = ImportError if is_import else AttributeError
+    failure = _deferred_error(kind, cause, lambda: _advice(root, path, name))
+    failure.name = owner if is_import else name  # which also keeps Python from adding its own guess
+    return failure
+
+
+def module_error(root: str, full_name: str) -> ModuleNotFoundError:
+    path, _, name = full_name.partition(".")[2].rpartition(".")
+    cause = f"No module named {full_name!r}: the name is misspelt, or not implemented in Sorus."
+    failure = _deferred_error(ModuleNotFoundError, cause, lambda: _advice(root, path, name))
+    failure.name = full_name
+    return failure
+
+
+class _Deferred:
+    """A message that is finished when it is read, so that `hasattr` pays for no search."""
+
+    def __init__(self, start: str, fix: Callable[[], str]) -> None:
+        self._start = start
+        self._fix = fix
+
+    def __str__(self) -> str:
+        return f"{self._start}\n  Fix: {self._fix()}"
+
+    def __repr__(self) -> str:
+        return repr(str(self))
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
+
+
+def _deferred_error(kind: type[E], cause: str, fix: Callable[[], str]) -> E:
+    failure = error(kind, cause, fix="")
+    failure.__init__(_Deferred(str(failure), fix))  # type: ignore[misc]
+    return failure
+
+
+def _offered_names(path: str) -> set[str]:
+    from pkgutil import iter_modules
+
+    module = import_module(f"sorus.{path}".rstrip("."))
+    names = set(getattr(module, "__all__", None) or public_names(module))
+    names.update(child.name for child in iter_modules(vars(module).get("__path__", [])))
+    names.update(alias.rpartition(".")[2] for alias in MODULES if alias.rpartition(".")[0] == path)
+    return {name for name in names if not name.startswith("_")}
+
+
+def _advice(root: str, path: str, name: str) -> str:
+    def spell(module: str, member: str) -> str:
+        return ".".join(filter(None, (root, module, member)))
+
+    offered = _offered_names(path)
+    found = [spell(path, match) for match in nearest(FOREIGN_NAMES.get(name, name), offered)]
+    if name in offered:
+        return f"it is not a module; write `from {spell(path, '')} import {name}`."
+    for other in _MAIN_MODULES:
+        module = sys.modules.get(f"sorus.{other}".rstrip("."))
+        if module and name in vars(module) and not isinstance(vars(module)[name], ModuleType):
+            return f"use {spell(other, name)}."
+    if not found:
+        return f"no name there is close; dir({spell(path, '')}) lists those that exist."
+    return f"the nearest {'name is' if len(found) == 1 else 'names are'} {', '.join(found)}."

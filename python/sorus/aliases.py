@@ -1,0 +1,57 @@
+"""MindSpore's deep and historical module paths, and the modules of ours that hold their names.
+
+Paths are relative to `mindspore` or `sorus`, and "" is the package itself. A path that our own
+layout has (`nn.cell`, `context`) needs no row.
+"""
+
+# The version of MindSpore whose API we offer: `mindspore.__version__`.
+API_LEVEL = "2.10.0"
+
+
+def _under(parent: str, children: str, source: str) -> dict[str, str]:
+    return {f"{parent}.{child}": source for child in children.split()}
+
+
+MODULES: dict[str, str] = {
+    "common": "",
+    "common.api": "",
+    "common.dtype": "dtype",
+    "common.initializer": "initializer",
+    "common.parameter": "parameter",
+    "common.seed": "seed",
+    "common.tensor": "_tensor",
+    "dataset.context": "context",
+    "dataset.core": "dataset",
+    "dataset.core.config": "dataset.config",
+    "dataset.engine": "dataset",
+    **_under("dataset.engine", "datasets datasets_vision iterators", "dataset"),
+    **_under("dataset.transforms", "c_transforms transforms", "dataset.transforms"),
+    "dataset.transforms.vision": "dataset.vision",
+    "dataset.transforms.vision.c_transforms": "dataset.vision",
+    **_under("dataset.vision", "c_transforms transforms utils", "dataset.vision"),
+    "device_manager": "context",
+    "nn.layer": "nn",
+    **_under("nn.layer", "activation basic container conv embedding normalization pooling", "nn"),
+    "nn.loss.loss": "nn.loss",
+    "nn.optim.momentum": "nn.optim.sgd",
+    "ops.composite": "ops",
+    "ops.composite.base": "ops",
+    "ops.function": "ops",
+    **_under("ops.function", "array_func math_func nn_func random_func", "ops"),
+    "ops.functional": "ops",
+    "ops.operations": "ops",
+    **_under("ops.operations", "array_ops math_ops nn_ops other_ops random_ops", "ops"),
+    "ops.primitive": "ops",
+    "train": "serialization",
+    "train.serialization": "serialization",
+    "train.serialization.context": "context",
+}
+
+# Never resolved, only offered: other frameworks' names that look nothing like MindSpore's.
+FOREIGN_NAMES = {
+    "ConvTranspose2d": "Conv2dTranspose",
+    "Linear": "Dense",
+    "Module": "Cell",
+    "ModuleList": "CellList",
+    "AdamW": "AdamWeightDecay",
+}

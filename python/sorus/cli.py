@@ -1,0 +1,61 @@
+"""The `sorus` command. It never loads the engine itself; see `__init__.py`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import NoReturn
+
+from sorus import __version__
+from sorus._startup import ALIAS_FOLDER, shadow_problem
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="sorus", description="Run MindSpore programs on Sorus.")
+    parser.add_argument("--version", action="version", version=f"sorus {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("doctor", help="check the installation, and say how to repair it")
+    run_parser = commands.add_parser(
+        "run",
+        help="run a script on Sorus, even where MindSpore is installed",
+        usage="sorus run script.py [arguments ...]\n       sorus run -m module [arguments ...]",
+    )
+
+    # What follows `run` belongs to Python and the script, so argparse must not see it.
+    command, arguments = sys.argv[1:2], sys.argv[2:]
+    if command == ["run"] and arguments[:1] not in (["-h"], ["--help"]):
+        if not arguments:
+            run_parser.error("name the script to run")
+        run(arguments)
+    parser.parse_args()
+
+    from sorus.doctor import report
+
+    return report()
+
+
+def run(arguments: list[str]) -> NoReturn:
+    """Become `python arguments...`, with `import mindspore` bound to give Sorus."""
+    first = Path(arguments[0])
+    if arguments[0].startswith("-"):
+        folder = Path.cwd()
+    elif first.exists():
+        folder = first.resolve() if first.is_dir() else first.resolve().parent
+    else:
+        _refuse(f"The script {first.absolute()} does not exist.", "check its name and folder.")
+    # Python searches the script's folder before all else, so nothing can overrule a copy there.
+    local = PathFinder.find_spec("mindspore", [str(folder)])
+    if local and local.origin:
+        origin = Path(local.origin)
+        _refuse(*shadow_problem(origin.parent if local.submodule_search_locations else origin))
+
+    search_path = os.pathsep.join(filter(None, [str(ALIAS_FOLDER), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": search_path, "SORUS_RUN": sys.prefix}
+    os.execve(sys.executable, [sys.executable, *arguments], environment)
+
+
+def _refuse(cause: str, fix: str) -> NoReturn:
+    sys.exit(f"sorus run: {cause}\n  Fix: {fix}")

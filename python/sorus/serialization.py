@@ -1,0 +1,227 @@
+"""Saving and loading checkpoints in MindSpore's `.ckpt` format."""
+
+from __future__ import annotations
+
+import atexit
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sorus import _core
+from sorus._missing import nearest
+from sorus._restore import Source, load_param_into_net
+from sorus._tensor import Tensor
+from sorus.errors import error, warn
+from sorus.nn.cell import Cell
+from sorus.parameter import Parameter
+
+__all__ = ["async_ckpt_thread_status", "load_checkpoint", "load_param_into_net", "save_checkpoint"]
+
+FileName = str | os.PathLike[str]
+Choice = Callable[[str], object]
+
+# Keywords of `save_checkpoint` that matter only to sharded parameters and hash tables.
+_NO_EFFECT = ("incremental", "global_step_num", "remove_redundancy")
+
+_background_saves: list[_core.BackgroundSave] = []
+
+
+def save_checkpoint(
+    save_obj: Cell | Sequence[Any] | Mapping[str, Any],
+    ckpt_file_name: FileName,
+    integrated_save: bool = True,
+    async_save: bool | str = False,
+    append_dict: Mapping[str, Any] | None = None,
+    enc_key: bytes | None = None,
+    enc_mode: str = "AES-GCM",
+    choice_func: Choice | None = None,
+    crc_check: bool = False,
+    format: str = "ckpt",
+    **kwargs: Any,
+) -> None:
+    """Save a Cell, a dict by name, or a list of Parameters or of `{"name": ..., "data": ...}`.
+
+    ".ckpt" is added to a file name that lacks it. `choice_func` picks the names to save, and
+    `append_dict` adds numbers, strings and tensors. With `async_save`, the values are copied and
+    the file is written while the program goes on.
+    """
+    _check_options("save_checkpoint", "enc_key", enc_key, format, choice_func)
+    for key in sorted(kwargs.keys() - _NO_EFFECT):
+        warn(f"save_checkpoint has no argument {key!r}.", fix="remove it, or check its spelling.")
+    path = _as_path(ckpt_file_name)
+    if path.is_dir():
+        cause = f"save_checkpoint needs a file name, but {path} is a folder."
+        raise error(IsADirectoryError, cause, fix=f"pass one such as {path / 'model.ckpt'}.")
+    path = path.with_name(path.name.removesuffix(".ckpt") + ".ckpt").absolute()
+    if not isinstance(append_dict, Mapping | None):
+        cause = f"append_dict must be a dict, not a {type(append_dict).__name__}."
+        raise error(TypeError, cause, fix='pass one such as {"epoch": 3}.')
+
+    values = _chosen_values(save_obj, choice_func) | dict(append_dict or {})
+    stored = {name: _storable(name, value) for name, value in values.items()}
+    _finish_saving()
+    if async_save:
+        copies = {name: v if isinstance(v, str) else _core.copy(v) for name, v in stored.items()}
+        _background_saves.append(_core.BackgroundSave(path, copies, bool(crc_check)))
+    else:
+        _core.save_checkpoint(path, stored, bool(crc_check))
+
+
+def async_ckpt_thread_status() -> bool:
+    """Return whether a save with `async_save` is still writing."""
+    return any(save.is_running() for save in _background_saves)
+
+
+def load_checkpoint(
+    ckpt_file_name: FileName,
+    net: Cell | None = None,
+    strict_load: bool = False,
+    filter_prefix: str | Sequence[str] | None = None,
+    dec_key: bytes | None = None,
+    dec_mode: str = "AES-GCM",
+    specify_prefix: str | Sequence[str] | None = None,
+    choice_func: Choice | None = None,
+    crc_check: bool = False,
+    remove_redundancy: bool = False,
+    format: str = "ckpt",
+) -> dict[str, Any]:
+    """Return a checkpoint's Parameters and strings by name, and load them into `net` if given.
+
+    A name is read if it starts with a `specify_prefix`, starts with no `filter_prefix`, and
+    passes `choice_func`.
+    """
+    _check_options("load_checkpoint", "dec_key", dec_key, format, choice_func)
+    wanted = _prefixes("specify_prefix", specify_prefix) or ("",)
+    unwanted = _prefixes("filter_prefix", filter_prefix)
+    path = _as_path(ckpt_file_name)
+    _finish_saving()
+    if not path.is_file():
+        raise _no_such_file(path)
+    reader = _core.CheckpointReader(path)
+    if crc_check:
+        reader.check_crc()
+
+    source = Source(path, reader.names())
+    values: dict[str, Any] = {}
+    for index, name in enumerate(source.names):
+        is_wanted = name.startswith(wanted) and not name.startswith(unwanted)
+        if is_wanted and (choice_func is None or choice_func(name)):
+            value = reader.read(index)
+            values[name] = value if isinstance(value, str) else source.mark(Parameter(value, name))
+    if not values:
+        raise error(
+            ValueError,
+            f"None of the {len(source.names)} names in {path} was chosen.",
+            notes=[f"The first are {', '.join(source.names[:5])}."],
+            fix="check choice_func, specify_prefix and filter_prefix against those names.",
+        )
+    if net is not None:
+        load_param_into_net(net, values, strict_load)
+    return values
+
+
+@atexit.register
+def _finish_saving() -> None:
+    """Wait for the save in the background, and raise its error if it had one."""
+    while _background_saves:
+        _background_saves.pop().wait()
+
+
+# A child process would wait for ever for a thread that it does not have.
+os.register_at_fork(before=_finish_saving)
+
+
+def _check_options(function: str, key_name: str, key: object, format: str, choice: object) -> None:
+    if key is not None:
+        cause = f"{function}: Sorus does not implement encrypted checkpoints."
+        raise error(ValueError, cause, fix=f"leave out {key_name}, and use a plain file.")
+    if format != "ckpt":
+        cause = f"{function}: Sorus does not implement the format {format!r}."
+        raise error(ValueError, cause, fix='use format="ckpt".')
+    if choice is not None and not callable(choice):
+        cause = f"{function}: choice_func must be a function, not {choice!r}."
+        raise error(TypeError, cause, fix='pass one such as `lambda name: "head" not in name`.')
+
+
+def _as_path(name: object) -> Path:
+    if not isinstance(name, str | os.PathLike):
+        cause = f"ckpt_file_name must be a path, not a {type(name).__name__}."
+        raise error(TypeError, cause, fix="check the order of the arguments, and that it is set.")
+    if "\0" in str(name) or not str(name):
+        raise error(ValueError, f"{name!r} is not a file name.", fix='pass one such as "net.ckpt".')
+    return Path(name)
+
+
+def _no_such_file(path: Path) -> ValueError:
+    folder = path if path.is_dir() else path.parent
+    present = sorted(file.name for file in folder.glob("*.ckpt"))
+    state = "is not a file" if path.exists() else "does not exist"
+    offered = (nearest(path.name, present) or present)[:3]
+    return error(
+        ValueError,
+        f"The checkpoint {path.absolute()} {state}.",
+        notes=[f"{folder.absolute()} has {', '.join(offered)}." if offered else ""],
+        fix="pass the path of a .ckpt file; a relative path starts at the working directory.",
+    )
+
+
+def _prefixes(argument: str, given: object) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    prefixes = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not all(isinstance(prefix, str) for prefix in prefixes):
+        cause = f"{argument} must be a string or a list of strings, not {given!r}."
+        raise error(TypeError, cause, fix='pass one such as "head."; choice_func takes a function.')
+    return prefixes
+
+
+def _chosen_values(save_obj: object, choice: Choice | None) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    repeated = []
+    for name, value in _named_values(save_obj):
+        if choice is None or choice(name):
+            if values.get(name, value) is not value:
+                repeated.append(name)
+            values[name] = value
+    if repeated:
+        warn(
+            f"Different values share the name {repeated[0]}, so only the last is saved.",
+            notes=[f"{len(repeated)} of the values are lost in this way."],
+            fix="give each Parameter its own name; Cell.update_parameters_name() does that.",
+        )
+    return values
+
+
+def _named_values(save_obj: object) -> Iterator[tuple[str, Any]]:
+    if isinstance(save_obj, Mapping):
+        yield from save_obj.items()
+        return
+    items = save_obj.get_parameters() if isinstance(save_obj, Cell) else save_obj
+    for item in items if isinstance(items, list | tuple | Iterator) else [None]:
+        if isinstance(item, Parameter):
+            yield item.name, item
+        elif isinstance(item, Mapping) and item.keys() >= {"name", "data"}:
+            yield item["name"], item["data"]
+        else:
+            raise error(
+                TypeError,
+                f"save_checkpoint cannot find named values in this {type(save_obj).__name__}.",
+                fix='pass a Cell, a dict, or a list of Parameters or {"name": ..., "data": ...}.',
+            )
+
+
+def _storable(name: object, value: object) -> Tensor | str:
+    if not isinstance(name, str):
+        raise error(TypeError, f"A saved name must be a str, not {name!r}.", fix="use str(name).")
+    if isinstance(value, Tensor | str):
+        return value
+    if isinstance(value, int | float | np.ndarray | np.generic):
+        return Tensor(value)
+    raise error(
+        TypeError,
+        f"A checkpoint cannot hold {name!r}, which is a {type(value).__name__}.",
+        fix="store a Tensor, a number or a string; json.dumps makes a string of a list or a dict.",
+    )
