@@ -1,5 +1,14 @@
 # The extension module sorus._core, and the copy of oneDNN that is bundled with it.
 
+# pip hides a build's output, so a package that merely fell back would be slow in silence.
+if(SKBUILD AND SORUS_ONEDNN AND NOT dnnl_FOUND
+   AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR
+    "oneDNN was not found. Let pip isolate the build, or run `pip install onednn-devel-cpu-gomp "
+    "patchelf` in the active virtual environment. For the slower portable build, set "
+    "SORUS_ONEDNN=OFF in the environment.")
+endif()
+
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -22,13 +31,19 @@ if(SKBUILD AND dnnl_FOUND)
   # one process.
   find_program(PATCHELF patchelf REQUIRED)
   set(bundled libsorus_dnnl.so.3)
+  get_target_property(original DNNL::dnnl LOCATION)
+  file(MAKE_DIRECTORY ${module_dir})
+  execute_process(COMMAND_ERROR_IS_FATAL ANY
+    COMMAND ${PATCHELF} --set-soname ${bundled} --output ${module_dir}/${bundled} ${original})
+  set_target_properties(DNNL::dnnl PROPERTIES
+    IMPORTED_LOCATION_RELEASE ${module_dir}/${bundled} IMPORTED_SONAME_RELEASE ${bundled})
   set_target_properties(_core PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
-  add_custom_command(TARGET _core POST_BUILD VERBATIM
-    COMMAND ${PATCHELF} --set-soname ${bundled} --output ${module_dir}/${bundled}
-            $<TARGET_FILE:DNNL::dnnl>
-    COMMAND ${PATCHELF} --replace-needed $<TARGET_SONAME_FILE_NAME:DNNL::dnnl> ${bundled}
-            $<TARGET_FILE:_core>)
   install(PROGRAMS ${module_dir}/${bundled} DESTINATION sorus)
+
+  find_path(ONEDNN_NOTICES THIRD-PARTY-PROGRAMS REQUIRED NO_DEFAULT_PATH
+    PATHS ${dnnl_DIR}/../../../share/doc PATH_SUFFIXES onednn dnnl)
+  install(FILES ${ONEDNN_NOTICES}/LICENSE ${ONEDNN_NOTICES}/THIRD-PARTY-PROGRAMS
+    DESTINATION ${SKBUILD_METADATA_DIR}/licenses/onednn)
 endif()
 
 nanobind_add_stub(_core_stub MODULE _core OUTPUT ${module_dir}/_core.pyi INCLUDE_PRIVATE
@@ -36,3 +51,11 @@ nanobind_add_stub(_core_stub MODULE _core OUTPUT ${module_dir}/_core.pyi INCLUDE
 
 install(TARGETS _core LIBRARY DESTINATION sorus)
 install(FILES ${module_dir}/_core.pyi DESTINATION sorus)
+
+# A line that is only a path: Python adds it to sys.path and runs no code at start-up.
+if(SKBUILD_STATE STREQUAL "editable")
+  file(WRITE ${PROJECT_BINARY_DIR}/sorus.pth "${PROJECT_SOURCE_DIR}/python/sorus/_alias\n")
+else()
+  file(WRITE ${PROJECT_BINARY_DIR}/sorus.pth "sorus/_alias\n")
+endif()
+install(FILES ${PROJECT_BINARY_DIR}/sorus.pth DESTINATION .)
