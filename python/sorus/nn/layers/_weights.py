@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
-
-from sorus.initializer import HeUniform, Uniform, initializer
-from sorus.nn.cell import Cell
-from sorus.parameter import Parameter
 
 from sorus.dtype import Type
-
-Init = Any  # what `initializer` takes: a name, a number, a Tensor or an Initializer
+from sorus.initializer import HeUniform, Init, Uniform, initializer
+from sorus.nn.cell import Cell
+from sorus.parameter import Parameter
 
 
 def parameter(
@@ -30,8 +26,8 @@ class Weighted(Cell):
         self,
         shape: tuple[int, ...],
         bias_size: int | None,
-        weight_init: Init,
-        bias_init: Init,
+        weight_init: Init | None,
+        bias_init: Init | None,
         dtype: Type,
     ) -> None:
         self.weight_init = HeUniform(math.sqrt(5)) if weight_init is None else weight_init
@@ -40,6 +36,6 @@ class Weighted(Cell):
         if bias_size is None:
             self.bias = None
             return
-        if bias_init is None:
+        if self.bias_init is None:
             self.bias_init = Uniform(1 / math.sqrt(math.prod(shape[1:])))
         self.bias = parameter("bias", self.bias_init, (bias_size,), dtype)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from sorus._tensor import Tensor
-from sorus.nn.cell import Cell
-
 from sorus import _core
+from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
-from sorus.nn.layers._weights import Init, Weighted, parameter
+from sorus.initializer import Init
+from sorus.nn.cell import Cell
+from sorus.nn.layers._weights import Weighted, parameter
 from sorus.nn.layers.activation import get_activation
 from sorus.ops.nn._check import Check
 
@@ -22,8 +22,8 @@ class Dense(Weighted):
         self,
         in_channels: int,
         out_channels: int,
-        weight_init: Init = None,
-        bias_init: Init = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         has_bias: bool = True,
         activation: str | Callable[[Tensor], Tensor] | None = None,
         dtype: Type = float32,

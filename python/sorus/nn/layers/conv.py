@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from sorus._tensor import Tensor
-
 from sorus import _core
+from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
 from sorus.errors import error
-from sorus.nn.layers._weights import Init, Weighted
+from sorus.initializer import Init
+from sorus.nn.layers._weights import Weighted
 from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn._window import geometry
 
@@ -33,8 +33,8 @@ class _Conv(Weighted):
         dilation: Ints = 1,
         group: int = 1,
         has_bias: bool = False,
-        weight_init: Init = None,
-        bias_init: Init = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         data_format: str = "NCHW",
         dtype: Type = float32,
     ) -> None:
@@ -126,8 +126,8 @@ class _Conv1d(_Conv):
         dilation: Ints = 1,
         group: int = 1,
         has_bias: bool = False,
-        weight_init: Init = None,
-        bias_init: Init = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         dtype: Type = float32,
     ) -> None:
         window = (kernel_size, stride, pad_mode, padding, dilation)
@@ -161,8 +161,8 @@ class Conv3d(_Conv):
         dilation: Ints = 1,
         group: int = 1,
         has_bias: bool = False,
-        weight_init: Init = None,
-        bias_init: Init = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         data_format: str = "NCDHW",
         dtype: Type = float32,
     ) -> None:
@@ -192,8 +192,8 @@ class Conv2dTranspose(_Conv):
         dilation: Ints = 1,
         group: int = 1,
         has_bias: bool = False,
-        weight_init: Init = None,
-        bias_init: Init = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         dtype: Type = float32,
     ) -> None:
         window = (kernel_size, stride, pad_mode, padding, dilation)
@@ -229,8 +229,8 @@ class Conv3dTranspose(_Conv):
         group: int = 1,
         output_padding: Ints = 0,
         has_bias: bool = False,
-        weight_init: Init = None,
-        bias_init: Init = None,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
         data_format: str = "NCDHW",
         dtype: Type = float32,
     ) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import ClassVar
 
-from sorus._tensor import Tensor
-from sorus.nn.cell import Cell
-
 from sorus import _core
+from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
-from sorus.nn.layers._weights import Init, parameter
+from sorus.initializer import Init
+from sorus.nn.cell import Cell
+from sorus.nn.layers._weights import parameter
 from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn.norm import standardize
 

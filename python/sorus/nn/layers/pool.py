@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar
 
+from sorus import _core
 from sorus._tensor import Tensor
 from sorus.nn.cell import Cell
-
-from sorus import _core
 from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn._window import Geometry, geometry
 from sorus.ops.nn.pool import AdaptiveAveragePooling, AveragePooling, MaxPooling, OutputSize

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import ClassVar
 
-from sorus._tensor import Tensor
-from sorus.nn.cell import Cell
-
 from sorus import _core
+from sorus._tensor import Tensor
 from sorus.dtype import float32, float64
+from sorus.nn.cell import Cell
 from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn.loss import REDUCTIONS
 
