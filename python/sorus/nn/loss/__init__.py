@@ -29,3 +29,5 @@ __all__ = [
     "SmoothL1Loss",
     "SoftmaxCrossEntropyWithLogits",
 ]
+
+_Loss = LossBase  # its name before MindSpore 1.3

@@ -22,10 +22,6 @@ class Pooling:
         self.check = check
         self.rank = len(sliding.size)
         self.window = sliding.window(check.flag("ceil_mode", ceil_mode))
-        for axis, pads in enumerate(zip(sliding.before, sliding.after, strict=True)):
-            if max(pads) >= sliding.extent(axis):
-                wanted = f"less than the window's size, {sliding.extent(axis)}"
-                raise check.refusal(ValueError, "padding", max(pads), wanted)
 
     def __call__(self, x: Tensor) -> Any:
         if len(self.check.shape("input", x, self.rank + 1, self.rank + 2)) == self.rank + 2:
