@@ -40,7 +40,8 @@ def relu6(x: Tensor) -> Tensor:
 def leaky_relu(input: Tensor, alpha: float = 0.2) -> Tensor:
     """x above zero, and alpha · x below."""
     alpha = Check("leaky_relu").number("alpha", alpha)
-    return (_core.maximum if alpha <= 1 else _core.minimum)(_core.mul(input, alpha), input)
+    pick = _core.maximum if alpha <= 1 else _core.minimum
+    return widened(lambda x: pick(x * alpha, x), input)
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
@@ -114,6 +115,7 @@ def hardswish(input: Tensor) -> Tensor:
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0) -> Tensor:
     """x, held between `min_val` and `max_val`."""
     check = Check("hardtanh")
+    check.shape("input", input)
     check.number("max_val", max_val, least=check.number("min_val", min_val))
     return _core.minimum(_core.maximum(input, min_val), max_val)
 
