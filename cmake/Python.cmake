@@ -47,7 +47,7 @@ if(SKBUILD AND dnnl_FOUND)
 endif()
 
 nanobind_add_stub(_core_stub MODULE _core OUTPUT ${module_dir}/_core.pyi INCLUDE_PRIVATE
-  PYTHON_PATH ${module_dir} DEPENDS _core)
+  PATTERN_FILE ${source_root}/bindings/stub_patterns.txt PYTHON_PATH ${module_dir} DEPENDS _core)
 
 install(TARGETS _core LIBRARY DESTINATION sorus)
 install(FILES ${module_dir}/_core.pyi DESTINATION sorus)

@@ -66,8 +66,7 @@ void bind_checkpoint(nb::module_& module) {
   nb::class_<ckpt::Reader>(module, "CheckpointReader")
       .def(nb::init<Path>(), "path"_a)
       .def("names", names_in, nb::sig("def names(self) -> list[str]"))
-      .def("read", read_value,
-           nb::sig("def read(self, index: int, /) -> sorus._tensor.Tensor | str"))
+      .def("read", read_value, nb::sig("def read(self, index: int, /) -> Tensor | str"))
       .def("check_crc", &ckpt::Reader::check_crc, Unlocked());
 
   module.def(

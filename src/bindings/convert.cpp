@@ -13,7 +13,7 @@ nb::handle tensor_class;
 nb::handle base_class;
 std::array<nb::handle, kDTypes.size()> dtype_objects;
 
-std::string type_name(nb::handle object) {
+std::string class_of(nb::handle object) {
   return object.is_none() ? "None" : nb::inst_name(object).c_str();
 }
 
@@ -46,7 +46,7 @@ std::optional<Scalar> plain_number(nb::handle object) {
 template <class List>
 List load_tensors(nb::handle object) {
   if (!is_sequence(object)) {
-    throw type_error("Expected a list or tuple of tensors, but got ", type_name(object), ".")
+    throw type_error("Expected a list or tuple of tensors, but got ", class_of(object), ".")
         .fix("put the tensors in a tuple, as in (x, y).");
   }
   List tensors;
@@ -96,13 +96,13 @@ int64_t integer_from_python(nb::handle object) {
 
 Tensor Converter<Tensor>::load(nb::handle object) {
   if (!is_tensor(object)) {
-    throw type_error("Expected a Tensor, but got ", type_name(object), ".")
+    throw type_error("Expected a Tensor, but got ", class_of(object), ".")
         .fix(object.is_none()      ? "check that the function which made it returns its result."
              : is_sequence(object) ? "pick one of its items, or make a tensor with Tensor(...)."
                                    : "wrap it, as in mindspore.Tensor(x).");
   }
   if (!nb::inst_ready(object)) {
-    throw type_error("This ", type_name(object), " was never initialised.")
+    throw type_error("This ", class_of(object), " was never initialised.")
         .fix("call super().__init__(...) in its __init__.");
   }
   return nb::inst_ptr<TensorBase>(object)->tensor;
@@ -139,14 +139,14 @@ ops::Operand Converter<ops::Operand>::load(nb::handle object) {
   if (is_tensor(object)) return from_python<Tensor>(object);
   if (const std::optional<Scalar> number = plain_number(object)) return *number;
   if (is_operand(object)) return from_python<Tensor>(tensor_class(object));
-  throw type_error("Expected a Tensor or a number, but got ", type_name(object), ".")
+  throw type_error("Expected a Tensor or a number, but got ", class_of(object), ".")
       .fix("pass a Tensor or a number.");
 }
 
 Scalar Converter<Scalar>::load(nb::handle object) {
   if (is_tensor(object)) return from_python<Tensor>(object).item();
   if (const std::optional<Scalar> number = plain_number(object)) return *number;
-  throw type_error("Expected a number, but got ", type_name(object), ".")
+  throw type_error("Expected a number, but got ", class_of(object), ".")
       .fix("pass an int or a float.");
 }
 

@@ -35,22 +35,23 @@ bool is_operand(nb::handle object);
 template <class T>
 struct Converter;
 
-#define SORUS_CONVERTER(Type, python_name)                             \
-  template <>                                                          \
-  struct Converter<Type> {                                             \
-    static constexpr auto kName = nb::detail::const_name(python_name); \
-    static Type load(nb::handle object);                               \
-    static nb::object store(const Type& value);                        \
+// The names are what the stubs call an argument and a result.
+#define SORUS_CONVERTER(Type, argument, result)                          \
+  template <>                                                            \
+  struct Converter<Type> {                                               \
+    static constexpr auto kName = nb::detail::io_name(argument, result); \
+    static Type load(nb::handle object);                                 \
+    static nb::object store(const Type& value);                          \
   }
 
-SORUS_CONVERTER(Tensor, "sorus._tensor.Tensor");
-SORUS_CONVERTER(MaybeTensor, "sorus._tensor.Tensor | None");
-SORUS_CONVERTER(Tensors, "collections.abc.Sequence[sorus._tensor.Tensor]");
-SORUS_CONVERTER(std::vector<Tensor>, "collections.abc.Sequence[sorus._tensor.Tensor]");
-SORUS_CONVERTER(ops::Operand, "sorus._tensor.Operand");
-SORUS_CONVERTER(Scalar, "complex");
-SORUS_CONVERTER(DType, "sorus.dtype.Type");
-SORUS_CONVERTER(Dims, "int | collections.abc.Sequence[int]");
+SORUS_CONVERTER(Tensor, "TensorBase", "Tensor");
+SORUS_CONVERTER(MaybeTensor, "TensorBase | None", "");
+SORUS_CONVERTER(Tensors, "collections.abc.Sequence[TensorBase]", "tuple[Tensor, ...]");
+SORUS_CONVERTER(std::vector<Tensor>, "collections.abc.Sequence[TensorBase]", "tuple[Tensor, ...]");
+SORUS_CONVERTER(ops::Operand, "Operand", "");
+SORUS_CONVERTER(Scalar, "complex | TensorBase", "typing.Any");
+SORUS_CONVERTER(DType, "Type", "Type");
+SORUS_CONVERTER(Dims, "int | collections.abc.Sequence[int]", "tuple[int, ...]");
 
 #undef SORUS_CONVERTER
 

@@ -14,6 +14,8 @@
 namespace sorus::python {
 namespace {
 
+thread_local bool is_on_tape = false;
+
 // Runs `function` on a new tape. It returns (result, outputs, seeds or None), so that Python can
 // pick the outputs from whatever the user's function gave.
 nb::tuple differentiate(const nb::callable& function, const std::vector<Tensor>& sources) {
@@ -23,6 +25,7 @@ nb::tuple differentiate(const nb::callable& function, const std::vector<Tensor>&
   Tensors outputs;
   {
     const Scoped resumed(recording_paused(), false);
+    const Scoped on_tape(is_on_tape, true);
     const ModeScope recording(tape);
     answer = function();
     outputs = from_python<Tensors>(answer[1]);
@@ -112,6 +115,7 @@ void bind_modes(nb::module_& module) {
   module.def("differentiate", differentiate, "function"_a, "sources"_a);
   module.def("pause_recording",
              [](bool paused) { return std::exchange(recording_paused(), paused); });
+  module.def("is_differentiating", [] { return is_on_tape && !recording_paused(); });
   bind_observer(module);
 }
 

@@ -27,7 +27,7 @@ nb::object binary_operator(nb::handle a, nb::handle b) {
 template <Binary Function>
 void def_operator(nb::class_<TensorBase>& base, const std::string& name, bool reflected = true) {
   const auto signature = [](const std::string& method) {
-    return "def " + method + "(self, other: object, /) -> sorus._tensor.Tensor";
+    return "def " + method + "(self, other: object, /) -> Tensor";
   };
   const std::string plain = "__" + name + "__";
   base.def(plain.c_str(), binary_operator<Function>, nb::sig(signature(plain).c_str()));
@@ -129,20 +129,14 @@ void bind_tensor(nb::module_& module) {
   base.def("__init__",
            [](TensorBase* self, Tensor tensor) { new (self) TensorBase{std::move(tensor)}; })
       .def("_rebind", [](TensorBase& self, Tensor tensor) { self.tensor = std::move(tensor); })
-      .def_prop_ro(
-          "shape", [](const TensorBase& self) { return self.tensor.shape(); },
-          nb::sig("def shape(self) -> tuple[int, ...]"))
-      .def_prop_ro(
-          "_strides", [](const TensorBase& self) { return self.tensor.strides(); },
-          nb::sig("def _strides(self) -> tuple[int, ...]"))
+      .def_prop_ro("shape", [](const TensorBase& self) { return self.tensor.shape(); })
+      .def_prop_ro("_strides", [](const TensorBase& self) { return self.tensor.strides(); })
       .def_prop_ro("dtype", [](const TensorBase& self) { return self.tensor.dtype(); })
       .def_prop_ro("ndim", [](const TensorBase& self) { return self.tensor.rank(); })
       .def_prop_ro("size", [](const TensorBase& self) { return self.tensor.numel(); })
       .def_prop_ro("device", [](const TensorBase& self) { return to_text(self.tensor.device()); })
       .def("is_contiguous", [](const TensorBase& self) { return self.tensor.is_contiguous(); })
-      .def(
-          "_item", [](const TensorBase& self) { return self.tensor.item(); },
-          nb::sig("def _item(self) -> typing.Any"))
+      .def("_item", [](const TensorBase& self) { return self.tensor.item(); })
       .def("__neg__", [](const TensorBase& self) { return ops::neg(self.tensor); })
       .def("__abs__", [](const TensorBase& self) { return ops::abs(self.tensor); })
       .def("__getitem__",

@@ -85,10 +85,14 @@ Tensors Tape::intercept(const Call& call) {
   for (const Tensor& input : call.inputs) node.input_specs.push_back(spec_of(input));
   const Saves saves = primitive.saves;
   if (saves == Saves::Inputs || saves == Saves::Both) node.inputs = snapshots(call.inputs);
-  if (saves == Saves::Outputs || saves == Saves::Both) node.outputs = snapshots(outputs);
   node.first_output = slot_count_;
   node.output_count = static_cast<Slot>(outputs.size() - primitive.auxiliary_outputs);
   for (Slot i = 0; i < node.output_count; ++i) track(outputs[i]);
+  for (const Tensor& output : outputs) {
+    const bool is_auxiliary = std::cmp_greater_equal(node.outputs.size(), node.output_count);
+    const bool is_saved = is_auxiliary || saves == Saves::Outputs || saves == Saves::Both;
+    node.outputs.push_back(is_saved ? output.snapshot() : Tensor());
+  }
   return outputs;
 }
 

@@ -43,7 +43,7 @@ struct Backward {
   Attributes attributes;
   std::span<const Spec> input_specs;
   TensorSpan inputs;   // empty unless the primitive saves them
-  TensorSpan outputs;  // likewise
+  TensorSpan outputs;  // likewise, except that auxiliary outputs are always there
   // By output. With several outputs, those that the loss does not depend on are undefined.
   TensorSpan gradients;
   std::span<const bool> wanted;  // by input
@@ -71,6 +71,8 @@ struct Kernel {
   bool (*supports)(const Call&) = nullptr;
 };
 
+inline bool gives_float32(const Call& call) { return call.outputs[0].dtype == DType::Float32; }
+
 // Which tensors a derivative reads, and so a tape must keep.
 enum class Saves : uint8_t { Nothing, Inputs, Outputs, Both };
 
@@ -82,7 +84,7 @@ struct Primitive {
   const char* name;
   // Checks the inputs and adds the outputs' shapes and dtypes to the call.
   void (*shape_rule)(Call&);
-  // One gradient per input, undefined where there is none; written with operators. Without one, the
+  // One gradient per input, of any dtype, or undefined; written with operators. Without one, the
   // primitive is differentiated through its decomposition, and without that it is a constant.
   Tensors (*derivative)(const Backward&) = nullptr;
   Saves saves = Saves::Nothing;

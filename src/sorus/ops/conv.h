@@ -8,7 +8,7 @@ namespace sorus::prim {
 struct Conv {
   Window window;  // resolved
   int64_t groups;
-  Dims input_shape;  // of the forward convolution
+  Dims input_size;  // the spatial sizes of the forward convolution's input
   bool operator==(const Conv&) const = default;
 };
 

@@ -9,7 +9,7 @@ namespace sorus::prim {
 
 extern const Primitive cast;      // (x; DType), laid out like x
 extern const Primitive copy;      // (x), row-major
-extern const Primitive transfer;  // (x; Device)
+extern const Primitive transfer;  // (dense x), to another device
 extern const Primitive identity;
 extern const Primitive stop_gradient;
 

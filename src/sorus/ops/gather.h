@@ -32,10 +32,14 @@ Tensor checked_index(const Tensor& index, int64_t axis, int64_t size);
 
 // Whole slices of `x`: the index's axes replace `axis`.
 Tensor take(const Tensor& x, const Tensor& index, int64_t axis);
+// The same for an index from `checked_index`, and an axis that is not negative.
+Tensor take_checked(const Tensor& x, const Tensor& index, int64_t axis);
 // Single elements: result[i, j] = x[i, index[i, j]] for axis 1.
 Tensor take_along_axis(const Tensor& x, const Tensor& index, int64_t axis);
 
 // The positions of the non-zero elements, as (count, rank).
 Tensor nonzero(const Tensor& x);
+// Their row-major numbers.
+Tensor flat_nonzero(const Tensor& x);
 
 }  // namespace sorus::ops

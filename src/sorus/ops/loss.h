@@ -19,9 +19,9 @@ struct LabelRange {
 };
 
 // The one place where labels are checked: the primitives below trust its result.
-extern const Primitive checked_labels;  // (int64 labels; LabelRange) -> with -1 for the ignored
-extern const Primitive cross_entropy;   // (logits (n, c), labels (n)) -> loss, logsumexp per row
-extern const Primitive cross_entropy_grad;  // (loss gradient, logits, labels, logsumexp)
+extern const Primitive checked_labels;      // (int64 labels; LabelRange) -> with -1 for the ignored
+extern const Primitive cross_entropy;       // (logits (n, c), labels (n)) -> loss (n)
+extern const Primitive cross_entropy_grad;  // (loss gradient, logits, labels)
 
 // For a kernel of `checked_labels` that finds `value` at row-major number `position`.
 Error label_out_of_range(const Call& call, int64_t value, int64_t position);

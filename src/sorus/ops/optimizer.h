@@ -22,6 +22,7 @@ struct Step {
 struct Sgd {
   std::vector<Tensor> velocities;  // none for plain descent: w -= rate · g
   // Optional. A parameter whose mark is not zero starts with v = g, and its mark is cleared.
+  // With marks, a momentum of 0 leaves all state alone.
   std::vector<Tensor> first_step_marks;
   Tensor momentum;  // of one element; needed only with velocities
   double dampening = 0;
@@ -57,10 +58,10 @@ namespace sorus::prim {
 // state, the gradients, the rates) and then one factor: SGD's momentum or Adam's correction. The
 // rates and the factor are float32.
 struct Update {
-  size_t state_count;
+  size_t state_count = 0;
   std::vector<double> weight_decays;
-  double gradient_scale;
-  bool nesterov;
+  double gradient_scale = 1;
+  bool nesterov = false;
   double dampening = 0;
   double beta1 = 0;
   double beta2 = 0;

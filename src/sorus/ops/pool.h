@@ -8,12 +8,13 @@
 namespace sorus::prim {
 
 struct Pool {
-  Window window;  // resolved
-  Dims input_shape;
+  Window window;    // resolved
+  Dims input_size;  // spatial
   bool operator==(const Pool&) const = default;
 };
 
-// Positions are int32, row-major within one channel's plane.
+// Positions are int32, row-major within one channel's plane, and -1 for a window that holds only
+// padding.
 extern const Primitive max_pool;       // (x; Pool) -> maxima, their positions
 extern const Primitive max_pool_grad;  // (output gradient, positions; Pool)
 extern const Primitive sum_pool;       // (x; Pool)

@@ -7,7 +7,7 @@
 namespace sorus::prim {
 
 extern const Primitive neg, abs, sign, floor, round, exp, expm1, log, log1p, sqrt, sin, cos, tanh,
-    erf, sigmoid, relu, real, imag, conj;
+    erf, sigmoid, relu, imag, conj;
 
 }  // namespace sorus::prim
 

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "sorus/core/error.h"
 #include "sorus/core/primitive.h"
 
 namespace sorus::prim {
@@ -58,5 +59,8 @@ Tensor select(const Tensor& x, int64_t axis, int64_t index);
 
 // Zeros of size `size` along the slice's axis, with `x` in the slice: the adjoint of slicing.
 Tensor unslice(const Tensor& x, const prim::Slice& slice, int64_t size);
+
+// For an index outside its axis; `whereabouts` may say where it was found.
+Error position_error(int64_t index, std::string_view whereabouts, int64_t axis, int64_t size);
 
 }  // namespace sorus::ops

@@ -35,4 +35,9 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
+inline Dims spatial_sizes(const Dims& shape) { return {shape.begin() + 2, shape.end()}; }
+
+// (batch, channels, sizes...)
+Dims image_shape(int64_t batch, int64_t channels, const Dims& sizes);
+
 }  // namespace sorus

@@ -16,12 +16,18 @@ struct Region {
 };
 
 extern const Primitive assign;        // (target, value of the same shape and dtype) -> ()
+extern const Primitive restride;      // (x; Dims strides) -> a copy laid out so
 extern const Primitive read_region;   // (root laid out as Region::root; Region)
 extern const Primitive write_region;  // (the same, value; Region) -> the root's new value
+
+Tensor region_of(const Tensor& root, const Region& region);
 
 }  // namespace sorus::prim
 
 namespace sorus::ops {
+
+// Broadcasts a value that is to be written to a place of `shape`.
+Tensor fit_to(Tensor value, const Dims& shape);
 
 // Both cast `value` to the target's dtype and broadcast it to its shape.
 

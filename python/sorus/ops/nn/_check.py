@@ -9,9 +9,9 @@ from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
-from sorus._tensor import Tensor
 
 from sorus import _core
+from sorus._tensor import Tensor
 from sorus.errors import error
 
 P = ParamSpec("P")

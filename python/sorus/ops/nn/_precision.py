@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sorus._tensor import Tensor
-
 from sorus import _core
+from sorus._tensor import Tensor
 
 
 def widened(formula: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import math
 
+from sorus import _core
 from sorus._core import sigmoid, where
 from sorus._tensor import Tensor
-
-from sorus import _core
 from sorus.dtype import Type, as_dtype
 from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn._precision import widened

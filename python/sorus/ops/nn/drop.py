@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 
-from sorus._tensor import Tensor
-
 from sorus import _core
+from sorus._tensor import Tensor
 from sorus.ops.nn._check import Check
 
 # Calls with one seed continue one sequence, so each step of a training loop gets a new mask.

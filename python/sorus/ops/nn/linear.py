@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from sorus._tensor import Tensor
-
 from sorus import _core
+from sorus._tensor import Tensor
 from sorus.dtype import int64
 from sorus.ops.nn._check import Check
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from sorus._tensor import Tensor
-
 from sorus import _core
+from sorus._tensor import Tensor
 from sorus.dtype import int64
 from sorus.ops.nn._check import Check, Ints, former_keywords
 from sorus.ops.nn._window import Geometry, geometry

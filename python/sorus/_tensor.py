@@ -1,0 +1,222 @@
+"""Tensor: how one is made, read and exchanged with NumPy."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sorus import _core
+from sorus import dtype as dtypes
+from sorus._methods import Methods
+from sorus._printing import tensor_repr
+from sorus.dtype import Type, as_dtype, numpy_dtype
+from sorus.errors import error
+
+__all__ = ["Tensor", "tensor"]
+
+Array: TypeAlias = np.ndarray[Any, Any]
+Operand: TypeAlias = _core.TensorBase | complex | Sequence[Any] | Array
+
+_NUMBER_DTYPES: dict[type, Type] = {
+    bool: dtypes.bool_,
+    int: dtypes.int64,
+    float: dtypes.float32,
+    complex: dtypes.complex128,
+}
+# A list keeps only the kind of its elements.
+_LIST_DTYPES: dict[str, Type] = {"i": dtypes.int64, "f": dtypes.float32, "c": dtypes.complex128}
+
+
+def _borrow(array: Array) -> Tensor:
+    """View the array's memory, or that of a copy if the engine cannot use it as it lies."""
+    if array.dtype.kind in "OSU":
+        raise error(
+            TypeError,
+            f"A tensor holds numbers, but this data has NumPy's dtype {array.dtype}.",
+            notes=["Text, None and rows of unequal length all lead to this."],
+            fix="convert every item to a number, and make the rows equally long.",
+        )
+    if not (array.flags.carray and array.dtype.isnative):
+        array = np.array(array, array.dtype.newbyteorder("="), order="C")
+    # As bytes, since the buffer protocol has no code for bfloat16.
+    return _core.borrow_buffer(array.reshape(-1).view(np.uint8), array.shape, as_dtype(array.dtype))
+
+
+def _from_data(data: object, dtype: Type | None) -> Tensor:
+    if type(data) in _NUMBER_DTYPES:
+        return _core.scalar(data, dtype or _NUMBER_DTYPES[type(data)])  # type: ignore[arg-type]
+    if isinstance(data, Tensor):
+        return _core.cast(_core.stop_gradient(data), dtype or data.dtype)
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        cause = "A tensor cannot be made from rows of unequal length."
+        raise error(TypeError, cause, fix="pad the rows to one length.") from None
+    if dtype is None and isinstance(data, list | tuple):
+        dtype = _LIST_DTYPES.get(array.dtype.kind)
+    borrowed = _borrow(array)
+    result = _core.copy(borrowed) if dtype in (None, borrowed.dtype) else borrowed.astype(dtype)
+    _core.made_by_user(result)
+    return result
+
+
+class Tensor(Methods):
+    """An array of one dtype on one device.
+
+    `input_data` is a number, nested lists or a NumPy array, which are copied, or a Tensor, whose
+    memory is shared. Python's ints become int64 and its floats float32; an array keeps its dtype.
+    Without data, `init` fills a tensor of `shape`.
+    """
+
+    def __init__(
+        self,
+        input_data: Any = None,
+        dtype: Any = None,
+        shape: Sequence[int] | None = None,
+        init: Any = None,
+        const_arg: bool = False,
+        device: str | None = None,
+    ) -> None:
+        if device not in (None, "CPU"):
+            raise error(ValueError, f"A Tensor cannot be made on {device!r}.", fix="use 'CPU'.")
+        chosen = None if dtype is None else as_dtype(dtype)
+        if input_data is not None and init is None:
+            value = _from_data(input_data, chosen)
+            if shape is not None and tuple(shape) != value.shape:
+                cause = f"Tensor got data of shape {value.shape}, and also shape={shape}."
+                raise error(ValueError, cause, fix="leave out shape, and call reshape afterwards.")
+        elif input_data is None and init is not None and shape is not None:
+            from sorus.initializer import initializer
+
+            value = initializer(init, shape, chosen or dtypes.float32)
+        else:
+            cause = "A Tensor needs either data, or a shape and an init."
+            fix = "write Tensor([1.0, 2.0]) or Tensor(shape=(2,), dtype=float32, init=One())."
+            raise error(TypeError if shape is None else ValueError, cause, fix=fix)
+        super().__init__(value)
+
+    @staticmethod
+    def from_numpy(array: Array) -> Tensor:
+        """Make a tensor on the array's own memory, if that is contiguous and writable."""
+        if not isinstance(array, np.ndarray):
+            cause = f"from_numpy takes a NumPy array, not {type(array).__name__}."
+            raise error(TypeError, cause, fix="write Tensor(data).")
+        return _borrow(np.asarray(array))
+
+    def asnumpy(self) -> Array:
+        """Return the values as an array, which shares the memory of a contiguous tensor."""
+        memory: Any = _core.Memory(self)
+        return np.ndarray(self.shape, numpy_dtype(self.dtype), memory)
+
+    numpy = asnumpy
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        array = self.asnumpy()
+        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def item(self) -> Any:
+        """Return the only element as a Python number."""
+        return self._item()
+
+    def tolist(self) -> Any:
+        return self.asnumpy().tolist()
+
+    def init_data(self) -> Tensor:
+        """Return the tensor itself, which has had its values since it was made."""
+        return self
+
+    def numel(self) -> int:
+        return self.size
+
+    def dim(self) -> int:
+        return self.ndim
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The step along each axis, in bytes."""
+        return tuple(stride * self.itemsize for stride in self._strides)
+
+    def is_floating_point(self) -> bool:
+        return self.dtype.is_floating_point
+
+    def is_complex(self) -> bool:
+        return self.dtype.is_complex
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise error(TypeError, "A 0-d tensor has no length.", fix="read it with item().")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Operand) -> bool:
+        return bool(self.equal(value).any())
+
+    def __pos__(self) -> Tensor:
+        return self
+
+    def __bool__(self) -> bool:
+        return bool(self._item())
+
+    def __int__(self) -> int:
+        return int(self._item())
+
+    def __float__(self) -> float:
+        return float(self._item())
+
+    def __complex__(self) -> complex:
+        return complex(self._item())
+
+    def __index__(self) -> int:
+        if self.size != 1 or self.is_floating_point() or self.is_complex():
+            cause = f"A {self.dtype.name} tensor of shape {self.shape} is not an integer."
+            raise error(TypeError, cause, fix="use an integer tensor of one element.")
+        return operator.index(self._item())
+
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return tensor_repr(self.asnumpy(), self.dtype)
+
+    def __str__(self) -> str:
+        return str(self.asnumpy())
+
+    def __format__(self, specification: str) -> str:
+        return format(self._item(), specification) if specification else str(self)
+
+    def __copy__(self) -> Tensor:
+        return _core.identity(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensor, (self.asnumpy(),), vars(self) or None
+
+
+def tensor(
+    input_data: Any = None,
+    dtype: Any = None,
+    shape: Sequence[int] | None = None,
+    init: Any = None,
+    const_arg: bool = False,
+) -> Tensor:
+    """Make a `Tensor`."""
+    return Tensor(input_data, dtype, shape, init, const_arg)
+
+
+def checked(value: Tensor) -> Tensor:
+    """Return an argument that is about to be used as a Tensor, or explain that it is none."""
+    return value if isinstance(value, Tensor) else _core.identity(value)
+
+
+_core.register_types(Tensor, dtypes.all_types)

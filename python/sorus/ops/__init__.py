@@ -1,0 +1,15 @@
+"""Operators, as functions and as classes."""
+
+from sorus.ops import array, creation, math, nn, primitives
+from sorus.ops.array import *  # noqa: F403
+from sorus.ops.creation import *  # noqa: F403
+from sorus.ops.math import *  # noqa: F403
+from sorus.ops.nn import *  # noqa: F403
+from sorus.ops.primitives import *  # noqa: F403
+
+__all__ = []
+__all__ += array.__all__
+__all__ += creation.__all__
+__all__ += math.__all__
+__all__ += nn.__all__
+__all__ += primitives.__all__

@@ -1,0 +1,217 @@
+#include "sorus/cpu/loop.h"
+
+#include <cstring>
+#include <utility>
+
+#include "sorus/cpu/parallel.h"
+#include "sorus/cpu/simd.h"
+
+namespace sorus::cpu {
+namespace {
+
+constexpr int64_t kBlockBytes = 4096;
+
+bool is_flat_or_single(const Tensor& x, const Tensor& output) {
+  return x.is_contiguous() && (x.numel() == output.numel() || x.numel() == 1);
+}
+
+// Handles a copy of 32-bit elements whose source runs along another axis than its target.
+bool copy_transposed(const Tensor& to, const Tensor& from, LoopPlan plan) {
+  auto& axes = plan.axes;
+  if (to.dtype() != from.dtype() || size_of(to.dtype()) != 4 || axes.back().strides[0] != 1)
+    return false;
+  const auto* found = std::find_if(axes.begin(), axes.end() - 1,
+                                   [](const auto& axis) { return axis.strides[1] == 1; });
+  if (found == axes.end() - 1) return false;
+
+  const LoopPlan::Axis across = *found;
+  const LoopPlan::Axis along = axes.back();
+  axes.erase(found - axes.begin());
+  axes.pop_back();
+  constexpr int64_t kTile = 64;
+  const int64_t across_tiles = ceil_div(across.size, kTile);
+  const int64_t tiles = across_tiles * ceil_div(along.size, kTile);
+  const int64_t count = to.numel() / (across.size * along.size) * tiles;
+  parallel_for(count, grain_for(to.numel() / count), [&](int64_t first, int64_t last) {
+    for (int64_t item = first; item < last; ++item) {
+      const int64_t i = item % tiles % across_tiles * kTile;
+      const int64_t j = item % tiles / across_tiles * kTile;
+      float* out = to.data<float>() + plan.offset(0, item / tiles, axes.size());
+      const float* in = from.data<float>() + plan.offset(1, item / tiles, axes.size());
+      simd().transpose(out + i * across.strides[0] + j, across.strides[0],
+                       in + j * along.strides[1] + i, along.strides[1],
+                       std::min(kTile, along.size - j), std::min(kTile, across.size - i), nullptr);
+    }
+  });
+  return true;
+}
+
+// One input of `map_blocks` on one thread.
+class BlockReader {
+ public:
+  void open(const LoopPlan& plan, size_t operand, const Tensor& x, DType dtype) {
+    plan_ = &plan;
+    operand_ = operand;
+    data_ = x.data();
+    size_ = size_of(x.dtype());
+    wanted_size_ = size_of(dtype);
+    has_dtype_ = x.dtype() == dtype;
+    convert_ = convert_loop(dtype, x.dtype());
+    is_flat_ = is_constant_ = true;
+    for (const LoopPlan::Axis& axis : plan.axes) {
+      is_flat_ &= axis.strides[operand] == axis.strides[0];
+      is_constant_ &= axis.strides[operand] == 0;
+    }
+  }
+
+  const void* read(int64_t first, int64_t count) {
+    if (is_flat_ && has_dtype_) return data_ + first * size_;
+    if (is_flat_) {
+      convert_(buffer_, 1, data_ + first * size_, 1, count);
+    } else if (is_constant_) {
+      if (count > filled_) convert_(buffer_, 1, data_, 0, filled_ = count);
+    } else {
+      const void* in_place = nullptr;
+      const int64_t stride = plan_->axes.back().strides[operand_];
+      plan_->for_each_run(operand_, first, count, [&](int64_t offset, int64_t done, int64_t n) {
+        if (n == count && stride == 1 && has_dtype_) {
+          in_place = data_ + offset * size_;
+        } else {
+          convert_(buffer_ + done * wanted_size_, 1, data_ + offset * size_, stride, n);
+        }
+      });
+      if (in_place != nullptr) return in_place;
+    }
+    return buffer_;
+  }
+
+ private:
+  const LoopPlan* plan_;
+  size_t operand_;
+  const std::byte* data_;
+  int64_t size_;
+  int64_t wanted_size_;
+  int64_t filled_ = 0;
+  bool has_dtype_;
+  bool is_flat_;
+  bool is_constant_;
+  ConvertLoop convert_;
+  alignas(64) std::byte buffer_[kBlockBytes];
+};
+
+}  // namespace
+
+LoopPlan::LoopPlan(const Tensor& output, TensorSpan inputs) {
+  if (output.is_contiguous() &&
+      std::ranges::all_of(inputs, [&](const Tensor& x) { return is_flat_or_single(x, output); })) {
+    Axis only{output.numel(), {1}};
+    for (size_t i = 0; i < inputs.size(); ++i)
+      only.strides[i + 1] = inputs[i].numel() == output.numel();
+    axes.push_back(only);
+    return;
+  }
+  for (int64_t index : stride_order(output.shape(), output.strides())) {
+    Axis axis{output.size(index), {output.strides()[index]}};
+    if (axis.size == 1) continue;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const int64_t own = index - static_cast<int64_t>(output.rank() - inputs[i].rank());
+      if (own >= 0 && inputs[i].size(own) > 1) axis.strides[i + 1] = inputs[i].strides()[own];
+    }
+    bool continues = !axes.empty();
+    for (size_t i = 0; i < kMostOperands && continues; ++i) {
+      continues = axes.back().strides[i] == axis.strides[i] * axis.size;
+    }
+    if (continues) {
+      axes.back() = {axes.back().size * axis.size, axis.strides};
+    } else {
+      axes.push_back(axis);
+    }
+  }
+}
+
+void copy_into(const Tensor& to, const Tensor& from) {
+  if (to.numel() == 0) return;
+  const LoopPlan plan(to, {&from, 1});
+  const LoopPlan::Axis& inner = plan.axes.back();
+  if (plan.axes.size() > 1 && inner.strides[1] > 1 && copy_transposed(to, from, plan)) return;
+
+  const ConvertLoop convert = convert_loop(to.dtype(), from.dtype());
+  const int64_t to_size = size_of(to.dtype());
+  const int64_t from_size = size_of(from.dtype());
+  const bool is_dense = to.is_dense();
+  parallel_for(to.numel(), kGrain, [&](int64_t first, int64_t last) {
+    plan.for_each_run(1, first, last - first, [&](int64_t offset, int64_t done, int64_t count) {
+      const int64_t place =
+          is_dense ? first + done : plan.offset(0, first + done, plan.axes.size());
+      convert(to.data() + place * to_size, inner.strides[0], from.data() + offset * from_size,
+              inner.strides[1], count);
+    });
+  });
+}
+
+void fill_with_zeros(const Tensor& dense) {
+  const int64_t size = size_of(dense.dtype());
+  parallel_for(dense.numel(), kGrain, [&](int64_t first, int64_t last) {
+    std::memset(dense.data() + first * size, 0, (last - first) * size);
+  });
+}
+
+Tensor arranged(const Tensor& x, DType dtype, const Dims& order) {
+  Dims strides = dense_strides(x.shape(), order);
+  bool matches = x.dtype() == dtype;
+  for (size_t axis = 0; axis < x.rank(); ++axis) {
+    matches &= x.size(axis) == 1 || x.strides()[axis] == strides[axis];
+  }
+  if (matches) return x;
+  Tensor result = Tensor::empty(x.shape(), std::move(strides), dtype, kCpu);
+  copy_into(result, x);
+  return result;
+}
+
+Tensor row_major(const Tensor& x, DType dtype) {
+  return x.is_contiguous() && x.dtype() == dtype ? x : arranged(x, dtype, iota_dims(x.rank()));
+}
+
+Tensor converted(const Tensor& x, DType dtype) {
+  return x.dtype() == dtype ? x : arranged(x, dtype, stride_order(x.shape(), x.strides()));
+}
+
+Tensor empty_like_inputs(const Dims& shape, DType dtype, TensorSpan inputs) {
+  for (const Tensor& x : inputs) {
+    if (x.is_contiguous() || x.shape() != shape) continue;
+    if (const Dims order = stride_order(shape, x.strides()); order != iota_dims(shape.size())) {
+      return Tensor::empty(shape, dense_strides(shape, order), dtype, kCpu);
+    }
+  }
+  return Tensor::empty(shape, dtype);
+}
+
+void map_blocks(BlockLoop loop, const Tensor& output, TensorSpan inputs,
+                const std::array<DType, LoopPlan::kMostOperands>& dtypes) {
+  if (output.numel() == 0) return;
+  const LoopPlan plan(output, inputs);
+  const int64_t size = size_of(output.dtype());
+  const int64_t block = kBlockBytes / size_of(dtypes[inputs.size()]);
+  // A long row ends a block, so that a strided input can be read where it lies.
+  const int64_t row = plan.axes.back().size >= block / 4 ? plan.axes.back().size : output.numel();
+  const ConvertLoop store =
+      output.dtype() == dtypes[0] ? nullptr : convert_loop(output.dtype(), dtypes[0]);
+
+  parallel_for(output.numel(), kGrain, [&](int64_t first, int64_t last) {
+    BlockReader readers[LoopPlan::kMostOperands - 1];
+    const void* blocks[LoopPlan::kMostOperands - 1];
+    alignas(64) std::byte results[kBlockBytes];
+    for (size_t i = 0; i < inputs.size(); ++i)
+      readers[i].open(plan, i + 1, inputs[i], dtypes[i + 1]);
+    while (first < last) {
+      const int64_t count = std::min({block, last - first, row - first % row});
+      for (size_t i = 0; i < inputs.size(); ++i) blocks[i] = readers[i].read(first, count);
+      std::byte* out = output.data() + first * size;
+      loop(store ? results : out, blocks, count);
+      if (store) store(out, 1, results, 1, count);
+      first += count;
+    }
+  });
+}
+
+}  // namespace sorus::cpu

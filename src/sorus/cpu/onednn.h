@@ -1,0 +1,33 @@
+#pragma once
+
+// What oneDNN does for us. Each function returns false if it has done nothing: in the portable
+// build always, and otherwise where our own code is the better choice.
+
+#include "sorus/cpu/simd.h"
+#include "sorus/ops/conv.h"
+
+namespace sorus::cpu {
+
+// A convolution's tensors, none of them empty. The images are channels-last.
+struct ConvTensors {
+  enum class Target : uint8_t { Output, Input, Weight };
+
+  Target target;  // the one to compute, from the other two
+  Tensor input;
+  Tensor weight;  // row-major
+  Tensor output;
+  Tensor bias;  // optional, for Target::Output
+};
+
+namespace onednn {
+
+#ifdef SORUS_WITH_ONEDNN
+bool multiply(const Product<float>& product);
+bool convolve(const prim::Conv& conv, const ConvTensors& tensors);
+#else
+inline bool multiply(const Product<float>&) { return false; }
+inline bool convolve(const prim::Conv&, const ConvTensors&) { return false; }
+#endif
+
+}  // namespace onednn
+}  // namespace sorus::cpu

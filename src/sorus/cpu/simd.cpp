@@ -1,0 +1,49 @@
+#include "sorus/cpu/simd.h"
+
+#include <cstdlib>
+#include <string_view>
+
+#include "sorus/core/error.h"
+#include "sorus/cpu/runtime.h"
+
+namespace sorus::cpu {
+
+namespace baseline {
+SimdKernels make_kernels();
+}
+namespace avx2 {
+SimdKernels make_kernels();
+}
+namespace avx512 {
+SimdKernels make_kernels();
+}
+
+namespace {
+
+SimdKernels choose_kernels() {
+  const char* setting = std::getenv("SORUS_CPU_ISA");
+  const std::string_view cap = setting != nullptr && *setting != '\0' ? setting : "avx512";
+  if (cap != "baseline" && cap != "avx2" && cap != "avx512") {
+    throw value_error("SORUS_CPU_ISA is set to '", cap, "'.")
+        .fix("unset it, or choose baseline, avx2 or avx512.");
+  }
+#ifdef __x86_64__
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
+  if (has_avx512 && cap == "avx512") return avx512::make_kernels();
+  if (has_avx2 && cap != "baseline") return avx2::make_kernels();
+#endif
+  return baseline::make_kernels();
+}
+
+}  // namespace
+
+const SimdKernels& simd() {
+  static const SimdKernels kernels = choose_kernels();
+  return kernels;
+}
+
+std::string_view instruction_set() { return simd().name; }
+
+}  // namespace sorus::cpu

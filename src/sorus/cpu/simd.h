@@ -1,0 +1,105 @@
+#pragma once
+
+// The float32 inner loops, which are compiled once per instruction set and chosen at load. They
+// are serial and know nothing of tensors.
+//
+// Note [One copy per instruction set]
+// The linker keeps one copy of each inline function, whatever flags it was compiled with, and an
+// AVX-512 copy would crash an older processor. So the sources in simd/ define names only in their
+// own namespace, and use from elsewhere only what is sure to be inlined. A test checks the objects.
+
+#include <cstdint>
+
+#include "sorus/core/philox.h"
+#include "sorus/cpu/block_loop.h"
+#include "sorus/cpu/sweep.h"
+
+namespace sorus::cpu {
+
+template <class T>
+struct Matrix {
+  const T* data;
+  int64_t row_stride;
+  int64_t column_stride;
+
+  SORUS_INLINE const T* at(int64_t row, int64_t column) const {
+    return data + row * row_stride + column * column_stride;
+  }
+  SORUS_INLINE Matrix transposed() const { return {data, column_stride, row_stride}; }
+};
+
+// c (m, n) = a (m, k) · b (k, n) + bias (n), or c += a · b.
+template <class T>
+struct Product {
+  int64_t m, n, k;
+  Matrix<T> a, b;
+  T* c;
+  int64_t c_stride;
+  const T* bias = nullptr;
+  bool accumulate = false;
+};
+
+// The vectors have one entry per column.
+struct ColumnAffine {
+  const float* centre;
+  const float* scale;
+  const float* shift;
+  const float* other_scale;
+};
+
+// The fields of ops::Sgd and ops::Adam, for one parameter. State that is not kept is null.
+struct UpdateRule {
+  float* parameter;
+  const float* gradient;
+  float* state[3];
+  float rate, factor, gradient_scale, decay, decoupled_decay;
+  float keep[2];  // the share of each state that stays
+  float take[2];  // the share of the gradient that it takes in
+  float epsilon;
+  bool nesterov;
+};
+
+struct SimdKernels {
+  const char* name;
+  int64_t width;        // floats in a vector
+
+  // By the `kName` of a function in element_math.h; null if it has no vector form.
+  BlockLoop (*find_loop)(const char* function);
+  ReduceLoop<float> (*find_reduction)(const char* function);
+
+  // `scratch` holds kProductScratch floats. m, n and k are positive.
+  void (*multiply)(const Product<float>& product, float* scratch);
+  // out (columns, rows) = inᵀ + bias (rows), which may be null. Without it, any 32 bits pass.
+  void (*transpose)(float* out, int64_t out_stride, const float* in, int64_t in_stride,
+                    int64_t rows, int64_t columns, const float* bias);
+
+  void (*softmax)(float* out, const float* in, int64_t rows, int64_t columns);
+  void (*log_softmax)(float* out, const float* in, int64_t rows, int64_t columns);
+  // A negative label gives zeros.
+  void (*cross_entropy)(float* losses, const float* logits, const int64_t* labels, int64_t rows,
+                        int64_t columns);
+  void (*cross_entropy_grad)(float* out, const float* gradients, const float* logits,
+                             const int64_t* labels, int64_t rows, int64_t columns);
+
+  // Per column, with a' = a - a_centre and b' alike: sums = Σ a', and products = Σ a' · b'.
+  void (*column_moments)(float* sums, float* products, const float* a, const float* a_centre,
+                         const float* b, const float* b_centre, int64_t rows, int64_t columns);
+  // out = (in - centre) · scale + shift + other · other_scale, where `other` may be null.
+  void (*column_affine)(float* out, const float* in, const float* other, const ColumnAffine& affine,
+                        int64_t rows, int64_t columns);
+
+  // Channels-last, over the output rows from `first` to `last`.
+  void (*max_pool)(float* out, int32_t* positions, const float* in, const Sweep& sweep,
+                   int64_t channels, int64_t first, int64_t last);
+
+  void (*sgd)(const UpdateRule& rule, int64_t first, int64_t last);
+  void (*adam)(const UpdateRule& rule, int64_t first, int64_t last);
+
+  void (*philox)(uint32_t* words, Philox generator, uint64_t first_block, int64_t blocks);
+};
+
+inline constexpr int64_t kProductScratch = int64_t{32} << 10;
+
+const SimdKernels& simd();
+
+}  // namespace sorus::cpu

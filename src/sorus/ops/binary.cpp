@@ -1,0 +1,211 @@
+#include "sorus/ops/binary.h"
+
+#include <utility>
+
+#include "sorus/ops/copy.h"
+#include "sorus/ops/reduce.h"
+#include "sorus/ops/rules.h"
+#include "sorus/ops/unary.h"
+
+namespace sorus::prim {
+namespace {
+
+[[noreturn]] void refuse_broadcast(const Call& call) {
+  std::string shapes;
+  std::string histories;
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const char* separator = i == 0 ? "" : i + 1 < call.inputs.size() ? ", " : " and ";
+    shapes += cat(separator, call.inputs[i].shape());
+    const std::string history = shape_history(cat("Operand ", i + 1), call.inputs[i]);
+    histories += cat(histories.empty() || history.empty() ? "" : "\n  ", history);
+  }
+  throw value_error(call.primitive.name, ": the shapes ", shapes, " do not broadcast.")
+      .note(histories)
+      .fix("make the sizes, counted from the right, equal or 1; expand_dims adds an axis.");
+}
+
+template <Domain kDomain>
+void broadcast_rule(Call& call) {
+  const Tensor& last = call.inputs.back();
+  require_dtype(call.primitive.name, last, kDomain);
+  call.outputs.push_back(spec_of(last));
+  Dims& shape = call.outputs[0].shape;
+  for (const Tensor& input : call.inputs) {
+    if (input.shape() == shape) continue;
+    std::optional<Dims> joint = broadcast_shapes(shape, input.shape());
+    if (!joint) refuse_broadcast(call);
+    shape = std::move(*joint);
+  }
+}
+
+template <Domain kDomain>
+void comparison_rule(Call& call) {
+  broadcast_rule<kDomain>(call);
+  call.outputs[0].dtype = DType::Bool;
+}
+
+// The gradient of one input, still in the output's shape; undefined if it is zero.
+using Rule = Tensor (*)(const Tensor& g, TensorSpan x, size_t input);
+
+template <Rule kRule>
+Tensor unbroadcast(const Backward& backward, size_t input) {
+  const Tensor gradient = kRule(backward.gradient(), backward.inputs, input);
+  return gradient.defined() ? ops::sum_to(gradient, backward.input_specs[input].shape) : gradient;
+}
+
+template <Rule kRule>
+constexpr auto kDerivative = per_input<unbroadcast<kRule>>;
+
+constexpr Primitive elementwise(const char* name, void (*shape_rule)(Call&),
+                                Tensors (*derivative)(const Backward&) = nullptr,
+                                Saves saves = Saves::Inputs) {
+  return {.name = name,
+          .shape_rule = shape_rule,
+          .derivative = derivative,
+          .saves = saves,
+          .labels = elementwise_labels,
+          .shaping = Shaping::Keeps};
+}
+
+using Arg = const Tensor&;
+
+Tensor d_add(Arg g, TensorSpan, size_t) { return g; }
+Tensor d_sub(Arg g, TensorSpan, size_t i) { return i == 0 ? g : ops::neg(g); }
+Tensor d_mul(Arg g, TensorSpan x, size_t i) { return g * x[1 - i]; }
+
+Tensor d_div(Arg g, TensorSpan x, size_t i) {
+  return i == 0 ? g / x[1] : ops::neg(g / x[1] * (x[0] / x[1]));
+}
+
+Tensor d_mod(Arg g, TensorSpan x, size_t i) {
+  return i == 0 ? g : ops::neg(g * ops::floor_div(x[0], x[1]));
+}
+
+// The guards turn 0 · ∞ at a zero base into its limit, 0.
+Tensor d_pow(Arg g, TensorSpan x, size_t i) {
+  const Tensor at_zero = ops::equal(x[0], 0);
+  if (i == 1) return g * ops::pow(x[0], x[1]) * ops::log(ops::where(at_zero, 1, x[0]));
+  const Tensor is_constant = ops::logical_and(at_zero, ops::equal(x[1], 0));
+  return g * x[1] * ops::pow(ops::where(is_constant, 1, x[0]), x[1] - 1);
+}
+
+// A tie shares the gradient.
+template <Tensor (*Loses)(const ops::Operand&, const ops::Operand&)>
+Tensor d_extreme(Arg g, TensorSpan x, size_t i) {
+  return ops::where(Loses(x[i], x[1 - i]), 0, ops::where(ops::equal(x[0], x[1]), g / 2, g));
+}
+
+Tensor d_where(Arg g, TensorSpan x, size_t i) {
+  return i == 1 ? ops::where(x[0], g, 0) : ops::where(x[0], 0, g);
+}
+
+Tensor d_keep(Arg g, TensorSpan x, size_t i) {
+  return i == 0 ? apply_one(keep_where_positive, {g, x[1]}) : Tensor();
+}
+
+}  // namespace
+
+constinit const Primitive add =
+    elementwise("add", broadcast_rule<kAnyDType>, kDerivative<d_add>, Saves::Nothing);
+constinit const Primitive sub =
+    elementwise("sub", broadcast_rule<kAnyDType>, kDerivative<d_sub>, Saves::Nothing);
+constinit const Primitive mul = elementwise("mul", broadcast_rule<kAnyDType>, kDerivative<d_mul>);
+constinit const Primitive div = elementwise("div", broadcast_rule<kInexact>, kDerivative<d_div>);
+constinit const Primitive floor_div = elementwise("floor_div", broadcast_rule<kOrdered>);
+constinit const Primitive mod = elementwise("mod", broadcast_rule<kOrdered>, kDerivative<d_mod>);
+constinit const Primitive pow = elementwise("pow", broadcast_rule<kAnyDType>, kDerivative<d_pow>);
+constinit const Primitive maximum =
+    elementwise("maximum", broadcast_rule<kOrdered>, kDerivative<d_extreme<ops::less>>);
+constinit const Primitive minimum =
+    elementwise("minimum", broadcast_rule<kOrdered>, kDerivative<d_extreme<ops::greater>>);
+constinit const Primitive bitwise_and = elementwise("bitwise_and", broadcast_rule<kBits>);
+constinit const Primitive bitwise_or = elementwise("bitwise_or", broadcast_rule<kBits>);
+constinit const Primitive bitwise_xor = elementwise("bitwise_xor", broadcast_rule<kBits>);
+constinit const Primitive equal = elementwise("equal", comparison_rule<kAnyDType>);
+constinit const Primitive not_equal = elementwise("not_equal", comparison_rule<kAnyDType>);
+constinit const Primitive less = elementwise("less", comparison_rule<kOrdered>);
+constinit const Primitive less_equal = elementwise("less_equal", comparison_rule<kOrdered>);
+constinit const Primitive where =
+    elementwise("where", broadcast_rule<kAnyDType>, kDerivative<d_where>);
+constinit const Primitive keep_where_positive =
+    elementwise("keep_where_positive", broadcast_rule<kOrdered>, kDerivative<d_keep>);
+
+}  // namespace sorus::prim
+
+namespace sorus::ops {
+namespace {
+
+Tensor binary(const Primitive& primitive, const Operand& a, const Operand& b, DType dtype) {
+  return apply_one(primitive, {a.as(dtype), b.as(dtype)});
+}
+
+Tensor binary(const Primitive& primitive, const Operand& a, const Operand& b) {
+  return binary(primitive, a, b, common_dtype(a, b));
+}
+
+// A number that the tensor's dtype cannot hold must not wrap around: every uint8 is below 300.
+Tensor compare(const Primitive& primitive, const Operand& a, const Operand& b) {
+  const DType dtype = common_dtype(a, b);
+  const Scalar* number = a.number() ? a.number() : b.number();
+  if (number == nullptr || number->fits(dtype)) return binary(primitive, a, b, dtype);
+  return binary(primitive, a, b, size_of(dtype) < 8 ? DType::Int64 : DType::Float64);
+}
+
+}  // namespace
+
+Tensor add(const Operand& a, const Operand& b) { return binary(prim::add, a, b); }
+Tensor sub(const Operand& a, const Operand& b) { return binary(prim::sub, a, b); }
+Tensor mul(const Operand& a, const Operand& b) { return binary(prim::mul, a, b); }
+
+Tensor div(const Operand& a, const Operand& b) {
+  return binary(prim::div, a, b, promote(common_dtype(a, b), Kind::Float));
+}
+
+Tensor floor_div(const Operand& a, const Operand& b) { return binary(prim::floor_div, a, b); }
+Tensor mod(const Operand& a, const Operand& b) { return binary(prim::mod, a, b); }
+
+Tensor trunc_div(const Operand& a, const Operand& b) {
+  if (is_inexact(common_dtype(a, b))) return trunc(div(a, b));
+  const Tensor signs_differ = not_equal(less(a, 0), less(b, 0));
+  return floor_div(a, b) + logical_and(signs_differ, mod(a, b));
+}
+
+Tensor pow(const Operand& a, const Operand& b) {
+  if (a.tensor() && b.number() && b.number()->kind() != Kind::Complex) {
+    const Tensor base = a.as(common_dtype(a, b));
+    if (b.number()->to_double() == 2) return base * base;
+    if (b.number()->to_double() == 0.5) return sqrt(base);
+  }
+  return binary(prim::pow, a, b);
+}
+
+Tensor maximum(const Operand& a, const Operand& b) { return binary(prim::maximum, a, b); }
+Tensor minimum(const Operand& a, const Operand& b) { return binary(prim::minimum, a, b); }
+Tensor bitwise_and(const Operand& a, const Operand& b) { return binary(prim::bitwise_and, a, b); }
+Tensor bitwise_or(const Operand& a, const Operand& b) { return binary(prim::bitwise_or, a, b); }
+Tensor bitwise_xor(const Operand& a, const Operand& b) { return binary(prim::bitwise_xor, a, b); }
+
+Tensor logical_and(const Operand& a, const Operand& b) {
+  return binary(prim::bitwise_and, a, b, DType::Bool);
+}
+Tensor logical_or(const Operand& a, const Operand& b) {
+  return binary(prim::bitwise_or, a, b, DType::Bool);
+}
+Tensor logical_xor(const Operand& a, const Operand& b) {
+  return binary(prim::bitwise_xor, a, b, DType::Bool);
+}
+
+Tensor equal(const Operand& a, const Operand& b) { return compare(prim::equal, a, b); }
+Tensor not_equal(const Operand& a, const Operand& b) { return compare(prim::not_equal, a, b); }
+Tensor less(const Operand& a, const Operand& b) { return compare(prim::less, a, b); }
+Tensor less_equal(const Operand& a, const Operand& b) { return compare(prim::less_equal, a, b); }
+Tensor greater(const Operand& a, const Operand& b) { return compare(prim::less, b, a); }
+Tensor greater_equal(const Operand& a, const Operand& b) { return compare(prim::less_equal, b, a); }
+
+Tensor where(const Tensor& condition, const Operand& if_true, const Operand& if_false) {
+  const DType dtype = common_dtype(if_true, if_false);
+  return apply_one(prim::where,
+                   {cast(condition, DType::Bool), if_true.as(dtype), if_false.as(dtype)});
+}
+
+}  // namespace sorus::ops

@@ -1,0 +1,151 @@
+#include "sorus/ops/join.h"
+
+#include <algorithm>
+
+#include "sorus/ops/binary.h"
+#include "sorus/ops/copy.h"
+#include "sorus/ops/creation.h"
+#include "sorus/ops/rules.h"
+#include "sorus/ops/view.h"
+
+namespace sorus::prim {
+namespace {
+
+void concat_rule(Call& call) {
+  const auto axis = call.get<int64_t>();
+  Spec joined = spec_of(call.inputs[0]);
+  for (size_t i = 1; i < call.inputs.size(); ++i) {
+    const Tensor& part = call.inputs[i];
+    Dims expected = joined.shape;
+    if (part.rank() == expected.size()) expected[axis] = part.size(axis);
+    if (part.shape() != expected) {
+      throw value_error("concat along axis ", axis, ": tensor 0 has shape ", call.inputs[0].shape(),
+                        ", but tensor ", i, " has shape ", part.shape(), ".")
+          .note(shape_history(cat("Tensor ", i), part))
+          .fix("make their sizes equal on every other axis.");
+    }
+    joined.shape[axis] += part.size(axis);
+  }
+  call.outputs.push_back(joined);
+}
+
+Tensors concat_derivative(const Backward& backward) {
+  const auto axis = backward.get<int64_t>();
+  Dims sizes;
+  for (const Spec& part : backward.input_specs) sizes.push_back(part.shape[axis]);
+  return ops::split(backward.gradient(), sizes, axis);
+}
+
+}  // namespace
+
+constinit const Primitive concat{
+    .name = "concat",
+    .shape_rule = concat_rule,
+    .derivative = concat_derivative,
+    .labels =
+        [](const Call& call) {
+          return shared_labels(call, labels_except(call.inputs[0].rank(), {call.get<int64_t>()}));
+        },
+};
+
+}  // namespace sorus::prim
+
+namespace sorus::ops {
+
+Tensor concat(TensorSpan parts, int64_t axis) {
+  if (parts.empty()) throw value_error("There are no tensors to join.").fix("pass at least one.");
+  if (parts[0].rank() == 0) {
+    throw value_error("concat cannot join 0-d tensors, which have no axis.").fix("use stack.");
+  }
+  DType dtype = parts[0].dtype();
+  for (const Tensor& part : parts) dtype = promote(dtype, part.dtype());
+  Tensors inputs;
+  for (const Tensor& part : parts) inputs.push_back(cast(part, dtype));
+  return apply_one(prim::concat, inputs, wrap_axis("concat", axis, parts[0].rank()));
+}
+
+Tensor stack(TensorSpan parts, int64_t axis) {
+  Tensors layers;
+  for (const Tensor& part : parts) {
+    if (part.shape() != parts[0].shape()) {
+      prim::require_shape("stack", part, parts[0].shape(), cat("tensor at ", layers.size()));
+    }
+    layers.push_back(expand_dims(part, wrap_axis("stack", axis, part.rank() + 1)));
+  }
+  return concat(layers, axis);
+}
+
+Tensors split(const Tensor& x, const Dims& sizes, int64_t axis) {
+  axis = wrap_axis("split", axis, x.rank());
+  const int64_t size = x.rank() == 0 ? 0 : x.size(axis);
+  Tensors parts;
+  int64_t start = 0;
+  for (int64_t count : sizes) {
+    if (count < 0 || count > size - start) break;
+    parts.push_back(slice(x, axis, start, start + count));
+    start += count;
+  }
+  if (parts.size() != sizes.size() || start != size) {
+    throw value_error("split: the sizes ", sizes, " do not add up to axis ", axis, " of the shape ",
+                      x.shape(), ".")
+        .note(shape_history("The tensor", x))
+        .fix("choose sizes whose sum is ", size, ".");
+  }
+  return parts;
+}
+
+Tensor tile(const Tensor& x, Dims repeats) {
+  Dims shape = x.shape();
+  while (shape.size() < repeats.size()) shape.insert(0, 1);
+  while (repeats.size() < shape.size()) repeats.insert(0, 1);
+  Dims spaced;
+  Dims repeated;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    for (int64_t size : {int64_t{1}, shape[axis]}) spaced.push_back(size);
+    for (int64_t size : {repeats[axis], shape[axis]}) repeated.push_back(size);
+  }
+  const Tensor copies = copy(expand(reshape(x, spaced), repeated));
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] *= repeats[axis];
+  return reshape(copies, shape);
+}
+
+Tensor flip(const Tensor& x, const Dims& axes) {
+  Tensor result = x;
+  for (int64_t axis : wrap_axes("flip", axes, x.rank())) result = slice(result, axis, {}, {}, -1);
+  return copy(result);
+}
+
+Tensor pad(const Tensor& x, const Dims& before, const Dims& after, Scalar value) {
+  if (before.size() != x.rank() || after.size() != x.rank()) {
+    throw value_error("pad: there are amounts for ", before.size(),
+                      " axes, but the tensor of shape ", x.shape(), " has ", x.rank(), ".")
+        .fix("give one pair of amounts per axis.");
+  }
+  if (value.to_double() != 0 || value.imaginary() != 0) {
+    const Tensor inside = pad(ones(x.shape(), DType::Bool, x.device()), before, after);
+    return where(inside, pad(x, before, after), Tensor::scalar(value, x.dtype()));
+  }
+  constexpr int64_t kMost = int64_t{1} << 60;  // no sum of three overflows
+  Tensor result = x;
+  bool is_view = true;
+  for (int64_t axis : iota_dims(x.rank())) {
+    const int64_t front = std::clamp(before[axis], -kMost, kMost);
+    const int64_t back = std::clamp(after[axis], -kMost, kMost);
+    const int64_t kept = x.size(axis) + std::min<int64_t>(front, 0) + std::min<int64_t>(back, 0);
+    if (kept < 0) {
+      throw value_error("pad: the amounts ", front, " and ", back, " crop more than axis ", axis,
+                        " of the shape ", x.shape(), " holds.")
+          .fix("crop less.");
+    }
+    const int64_t first = std::max<int64_t>(-front, 0);
+    if (kept != x.size(axis)) result = slice(result, axis, first, first + kept);
+    if (front > 0 || back > 0) {
+      const prim::Slice place{axis, std::max<int64_t>(front, 0), 1, kept};
+      result = unslice(result, place, x.size(axis) + front + back);
+      is_view = false;
+    }
+  }
+  return is_view ? copy(result) : result;
+}
+
+}  // namespace sorus::ops
