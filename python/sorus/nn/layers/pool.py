@@ -92,8 +92,8 @@ class _AvgPool(_Pool):
     ) -> None:
         super().__init__()
         check, sliding = self._set_geometry(kernel_size, stride, pad_mode, padding, 1, data_format)
-        # MindSpore counts the padding of "same" in three dimensions, but not in fewer.
-        if self._rank == 3 and sliding.pad_mode == "same" and count_include_pad:
+        # MindSpore counts the padding of "same" only in three dimensions or with `ceil_mode`.
+        if (self._rank == 3 or ceil_mode) and sliding.pad_mode == "same" and count_include_pad:
             divisor_override = divisor_override or math.prod(sliding.size)
         self._pooling = AveragePooling(
             check, sliding, ceil_mode, count_include_pad, divisor_override
