@@ -220,7 +220,7 @@ class Methods(_core.TensorBase):
     ) -> Tensor:
         """Integers and bools add up as int64, unless `dtype` says otherwise."""
         if isinstance(dtype, Flag):  # sum(dim, keepdim)
-            dtype, keepdim = None, dtype
+            return self._accumulate(_core.sum, chosen_axes(axis), dtype, None)
         return self._accumulate(_core.sum, chosen_axes(axis, dim), keepdims or keepdim, dtype)
 
     def prod(

@@ -87,7 +87,7 @@ def numpy_dtype(dtype: Type) -> np.dtype[Any]:
     if dtype is bfloat16:
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        _TO_NUMPY[dtype] = np.dtype(ml_dtypes.bfloat16)
     return _TO_NUMPY[dtype]
 
 

@@ -45,7 +45,7 @@ struct Converter;
   }
 
 SORUS_CONVERTER(Tensor, "TensorBase", "Tensor");
-SORUS_CONVERTER(MaybeTensor, "TensorBase | None", "");
+SORUS_CONVERTER(MaybeTensor, "TensorBase", "");
 SORUS_CONVERTER(Tensors, "collections.abc.Sequence[TensorBase]", "tuple[Tensor, ...]");
 SORUS_CONVERTER(std::vector<Tensor>, "collections.abc.Sequence[TensorBase]", "tuple[Tensor, ...]");
 SORUS_CONVERTER(ops::Operand, "Operand", "");
@@ -60,7 +60,7 @@ concept Converted = requires { Converter<T>::kName; };
 
 template <Converted T>
 struct Converter<std::optional<T>> {
-  static constexpr auto kName = Converter<T>::kName + nb::detail::const_name(" | None");
+  static constexpr auto kName = Converter<T>::kName;
   static std::optional<T> load(nb::handle object) {
     if (object.is_none()) return std::nullopt;
     return Converter<T>::load(object);
@@ -110,8 +110,11 @@ class ConvertingCaster {
 
 }  // namespace sorus::python
 
-#define SORUS_CASTER(Type) \
-  template <>              \
+// `has_arg_defaults` is how nanobind lets None through to a caster.
+#define SORUS_CASTER(Type)                                             \
+  template <>                                                          \
+  struct nanobind::detail::has_arg_defaults<Type> : std::true_type {}; \
+  template <>                                                          \
   struct nanobind::detail::type_caster<Type> : sorus::python::ConvertingCaster<Type> {}
 
 SORUS_CASTER(sorus::Tensor);

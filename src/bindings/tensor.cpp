@@ -30,12 +30,13 @@ void def_operator(nb::class_<TensorBase>& base, const std::string& name, bool re
     return "def " + method + "(self, other: object, /) -> Tensor";
   };
   const std::string plain = "__" + name + "__";
-  base.def(plain.c_str(), binary_operator<Function>, nb::sig(signature(plain).c_str()));
+  base.def(plain.c_str(), binary_operator<Function>, nb::is_operator(),
+           nb::sig(signature(plain).c_str()));
   if (!reflected) return;
   const std::string mirror = "__r" + name + "__";
   base.def(
       mirror.c_str(), [](nb::handle a, nb::handle b) { return binary_operator<Function>(b, a); },
-      nb::sig(signature(mirror).c_str()));
+      nb::is_operator(), nb::sig(signature(mirror).c_str()));
 }
 
 std::optional<int64_t> bound(nb::handle slice, const char* name) {
@@ -139,13 +140,18 @@ void bind_tensor(nb::module_& module) {
       .def("_item", [](const TensorBase& self) { return self.tensor.item(); })
       .def("__neg__", [](const TensorBase& self) { return ops::neg(self.tensor); })
       .def("__abs__", [](const TensorBase& self) { return ops::abs(self.tensor); })
-      .def("__getitem__",
-           [](const TensorBase& self, nb::handle key) {
-             return ops::get_item(self.tensor, subscripts(key));
-           })
-      .def("__setitem__", [](const TensorBase& self, nb::handle key, const ops::Operand& value) {
-        ops::set_item(self.tensor, subscripts(key), value);
-      });
+      .def(
+          "__getitem__",
+          [](const TensorBase& self, nb::handle key) {
+            return ops::get_item(self.tensor, subscripts(key));
+          },
+          "key"_a.none())
+      .def(
+          "__setitem__",
+          [](const TensorBase& self, nb::handle key, const ops::Operand& value) {
+            ops::set_item(self.tensor, subscripts(key), value);
+          },
+          "key"_a.none(), "value"_a);
 
   def_operator<ops::add>(base, "add");
   def_operator<ops::sub>(base, "sub");
