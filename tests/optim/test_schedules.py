@@ -30,5 +30,5 @@ def test_schedules_match_their_formulas(make, expected):
 
 
 def test_a_schedule_needs_steps():
-    with pytest.raises(ValueError, match="warmup_steps .* is 0"):
+    with pytest.raises(ValueError, match=r"warmup_steps .* is 0"):
         nn.WarmUpLR(0.1, 0)
