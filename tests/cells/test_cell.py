@@ -2,6 +2,7 @@ import copy
 import gc
 import pickle
 import weakref
+from pathlib import Path
 
 import pytest
 from networks import Net, Scale, names
@@ -195,4 +196,4 @@ class Torchlike(nn.Cell):
 def test_mistakes_are_explained(mistake, kind, text):
     with pytest.raises(kind, match=text) as caught:
         mistake()
-    assert "test_cell.py" in str(caught.value)
+    assert str(Path(__file__).parent) in str(caught.value)

@@ -87,7 +87,7 @@ def test_a_dict_behaves_like_a_dict():
         (lambda: nn.SequentialCell(Scale())["w"], TypeError, "integer"),
         (lambda: nn.CellList(Scale()), TypeError, "in a list"),
         (lambda: nn.CellList([Scale()])(1), NotImplementedError, "SequentialCell"),
-        (lambda: nn.CellDict({"a": Scale()})["b"], KeyError, "'a'"),
+        (lambda: nn.CellDict({"a": Scale()})["b"], KeyError, "has no key"),
         (lambda: nn.CellDict({"keys": Scale()}), KeyError, "another name"),
         (lambda: nn.CellDict([Scale()]), TypeError, "pairs"),
     ],

@@ -221,7 +221,7 @@ def test_training_reaches_the_minimum():
         (lambda p: nn.SGD(p + p), ValueError, "'fc.weight' twice"),
         (lambda p: nn.SGD(p + make_parameters()), ValueError, "both named 'fc.weight'"),
         (lambda p: nn.SGD([{"params": p}, {"params": p}]), RuntimeError, "twice"),
-        (lambda p: nn.SGD([{"params": p, "rate": 1}]), KeyError, "'rate'"),
+        (lambda p: nn.SGD([{"params": p, "rate": 1}]), KeyError, "unknown key"),
         (lambda p: nn.SGD([{"lr": 1}]), ValueError, "no 'params'"),
         (lambda p: nn.SGD([{"params": p}, {"order_params": p[1:]}]), ValueError, "fc.weight"),
         (

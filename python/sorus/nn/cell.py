@@ -151,7 +151,7 @@ class Cell:
     def _children_changed(self) -> None:
         """Let a container bring its list of children up to date."""
 
-    def __insert(self, name: str, member: Any, kind: type, *, allow_dots: bool = False) -> None:
+    def __insert(self, name: str, member: Any, kind: Any, *, allow_dots: bool = False) -> None:
         if not isinstance(member, kind | None):
             cause = f"Expected a {kind.__name__}, but got {type(member).__name__}."
             raise error(TypeError, cause, fix=f"pass a {kind.__name__}.")

@@ -107,7 +107,7 @@ class Optimizer(Cell):
             if "lr" in group
         }
         self.is_group_lr = bool(own)
-        rates = _per_parameter(grouping, own, default) if own else [default]
+        rates: list[Any] = _per_parameter(grouping, own, default) if own else [default]
         self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
         self.learning_rate: Any
         if not own:
