@@ -42,7 +42,7 @@ def attribute_error(root: str, path: str, name: str, caller: FrameType) -> Excep
     cause = f"{owner} has no {name!r}: the name is misspelt, or not implemented in Sorus."
     # `from ... import` would replace an AttributeError with a message of its own.
     is_import = caller.f_code.co_code[caller.f_lasti] == opmap["IMPORT_FROM"]
-    kind = ImportError if is_import else AttributeError
+    kind: type[ImportError | AttributeError] = ImportError if is_import else AttributeError
     failure = _deferred_error(kind, cause, lambda: _advice(root, path, name))
     failure.name = owner if is_import else name  # which also keeps Python from adding its own guess
     return failure

@@ -69,9 +69,8 @@ def load_param_into_net(
         _core.assign(parameter, value.reshape(parameter.shape))
 
     missing = [parameter for parameter in parameters if parameter.name not in keys]
-    dropped = tuple(
-        name for source in sources for name in source.names if name not in parameter_dict
-    )
+    present = {getattr(value, "name", key) for key, value in parameter_dict.items()}
+    dropped = tuple(name for source in sources for name in source.names if name not in present)
     # Leaving out an entry of the file is how a program asks to keep the initial value.
     surprises = [p.name for p in missing if p.size and not (pairs and _any_ends(dropped, p.name))]
     if surprises:

@@ -47,7 +47,6 @@ NO_EFFECT: dict[str, Any] = {
     "env_config_path": "",
     "exec_order": "bfs",
     "gpu_config": {},
-    "grad_for_scalar": False,
     "graph_kernel_flags": "",
     "infer_boost": "off",
     "inter_op_parallel_num": 0,
@@ -60,7 +59,6 @@ NO_EFFECT: dict[str, Any] = {
     "memory_optimize_level": 0,
     "mempool_block_size": 1.0,
     "op_timeout": 900,
-    "precompile_only": False,
     "print_file_path": "",
     "profiling_options": "training_trace",
     "pynative_synchronize": False,
@@ -76,6 +74,8 @@ _settings: dict[str, Any] = {
     "mode": PYNATIVE_MODE,
     "device_target": "CPU",
     "device_id": 0,
+    "grad_for_scalar": False,
+    "precompile_only": False,
     **NO_EFFECT,
 }
 _KEYS = (*_settings, "runtime_num_threads")
@@ -147,6 +147,12 @@ def _as_given(key: str, value: Any) -> Any:
     return value
 
 
+def _only_off(key: str, value: Any) -> bool:
+    if value:
+        raise error(ValueError, f"Sorus does not implement {key}={value!r}.", fix="remove it.")
+    return False
+
+
 def _integer_up_to(highest: int, fix: str) -> Callable[[str, Any], int]:
     def check(key: str, value: Any) -> int:
         if not hasattr(value, "__index__"):
@@ -169,5 +175,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "mode": _integer_up_to(1, "use mindspore.GRAPH_MODE or mindspore.PYNATIVE_MODE."),
     "device_target": _device_target,
     "device_id": _integer_up_to(255, "pass the device's number as an int, counting from 0."),
+    "grad_for_scalar": _only_off,
+    "precompile_only": _only_off,
     "runtime_num_threads": _integer_up_to(2**31 - 1, "pass a number of threads, such as 4."),
 }

@@ -109,6 +109,14 @@ def test_renamed_statistics_warn(path):
     assert values_of(net)["0.gamma"] == [7, 7]
 
 
+def test_a_misspelt_rename_warns(path):
+    ms.save_checkpoint(Net(), path)
+    loaded = ms.load_checkpoint(path)
+    loaded["haed.bias"] = loaded.pop("head.bias")
+    with pytest.warns(SorusWarning, match=r"(?s)head\.bias.*match no parameter: haed\.bias"):
+        ms.load_param_into_net(Net(), loaded)
+
+
 def test_a_file_cut_between_entries_warns(path):
     ms.save_checkpoint(Net(), path, choice_func=lambda name: name != "head.bias")
     with pytest.warns(SorusWarning, match=r"(?s)head\.bias.*the file is whole"):

@@ -38,6 +38,7 @@ def test_threads_stay_within_the_processors():
     [
         ({"device_taget": "CPU"}, ValueError, "(?s)'device_taget'.*write device_target"),
         ({"zzz": 1}, ValueError, "remove it"),
+        ({"precompile_only": True}, ValueError, "does not implement"),
         ({"mode": 3}, ValueError, "GRAPH_MODE"),
         ({"mode": "graph"}, TypeError, "GRAPH_MODE"),
         ({"device_target": "cuda"}, ValueError, '"CPU" or "GPU"'),
