@@ -1,0 +1,45 @@
+"""Transforms of images."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sorus import _core
+from sorus.dataset._checks import flag, number, numbers
+from sorus.dataset._operations import NativeTransform
+
+__all__ = ["HWC2CHW", "Normalize", "Rescale"]
+
+
+class Rescale(NativeTransform):
+    """Computes `image * rescale + shift` as float32."""
+
+    def __init__(self, rescale: float, shift: float) -> None:
+        self.rescale = number("rescale", rescale)
+        self.shift = number("shift", shift)
+
+    def _native(self) -> _core.Transform:
+        return _core.Transform.rescale(self.rescale, self.shift)
+
+
+class Normalize(NativeTransform):
+    """Computes `(image - mean) / std` for each channel as float32. It does not divide by 255.
+
+    A single mean and std serve all channels.
+    """
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
+        self.mean = numbers("mean", mean)
+        self.std = numbers("std", std)
+        self.is_hwc = flag("is_hwc", is_hwc)
+        self._native()  # so that bad values are refused on this line
+
+    def _native(self) -> _core.Transform:
+        return _core.Transform.normalize(self.mean, self.std, self.is_hwc)
+
+
+class HWC2CHW(NativeTransform):
+    """Turns (height, width, channels) into (channels, height, width). A 2-D image stays as is."""
+
+    def _native(self) -> _core.Transform:
+        return _core.Transform.hwc_to_chw()

@@ -1,0 +1,138 @@
+// The stages that only choose rows or columns, and the checks that all stages share.
+
+#include "sorus/data/dataset.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "sorus/core/error.h"
+
+namespace sorus::data {
+namespace {
+
+struct Counted {
+  Dataset input;
+  int64_t count;
+};
+
+class Repeater final : public Cursor {
+ public:
+  using Plan = Counted;
+
+  Repeater(const Plan& plan, const Epoch& epoch) : plan_(plan), epoch_(epoch) {}
+
+  Block next(int64_t wanted) override {
+    Block block = input_ ? input_->next(wanted) : Block{};
+    if (!block.empty() || started_ == plan_.count) return block;
+    // One try only, or repeating nothing for ever would hang.
+    input_ = plan_.input.open(epoch_.repetition(started_++));
+    return input_->next(wanted);
+  }
+
+ private:
+  const Plan& plan_;
+  Epoch epoch_;
+  std::unique_ptr<Cursor> input_;
+  int64_t started_ = 0;
+};
+
+class Taker final : public Cursor {
+ public:
+  using Plan = Counted;
+
+  Taker(const Plan& plan, const Epoch& epoch) : input_(plan.input.open(epoch)), left_(plan.count) {}
+
+  Block next(int64_t wanted) override {
+    if (left_ == 0) return {};
+    Block block = input_->next(std::min(wanted, left_));
+    left_ -= block.rows();
+    return block;
+  }
+
+ private:
+  std::unique_ptr<Cursor> input_;
+  int64_t left_;
+};
+
+class Projector final : public Cursor {
+ public:
+  struct Plan {
+    Dataset input;
+    std::vector<size_t> positions;
+  };
+
+  Projector(const Plan& plan, const Epoch& epoch) : plan_(plan), input_(plan.input.open(epoch)) {}
+
+  Block next(int64_t wanted) override {
+    const Block block = input_->next(wanted);
+    if (block.empty()) return {};
+    Block kept;
+    for (const size_t position : plan_.positions) kept.columns.push_back(block.columns[position]);
+    return kept;
+  }
+
+ private:
+  const Plan& plan_;
+  std::unique_ptr<Cursor> input_;
+};
+
+}  // namespace
+
+Dataset Dataset::repeat(int64_t count) const {
+  Length total = length();
+  if (count != kNoLimit) require_at_least(1, "count", count);
+  if (count == kNoLimit || total.rows > std::numeric_limits<int64_t>::max() / count) {
+    total.is_endless |= total.rows > 0;
+  } else {
+    total.rows *= count;
+  }
+  return of<Repeater>(columns(), total, {*this, count});
+}
+
+Dataset Dataset::take(int64_t count) const {
+  if (count == kNoLimit) return *this;
+  require_at_least(1, "count", count);
+  const int64_t rows = length().is_endless ? count : std::min(count, length().rows);
+  return of<Taker>(columns(), {rows}, {*this, count});
+}
+
+Dataset Dataset::project(const Names& names) const {
+  require_at_least(1, "The number of columns", std::ssize(names));
+  return of<Projector>(names, length(), {*this, positions_of(names)});
+}
+
+std::vector<size_t> Dataset::positions_of(const Names& names) const {
+  require_distinct(names);
+  std::vector<size_t> positions;
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find(columns(), name);
+    if (found == columns().end()) {
+      throw runtime_error("The dataset has no column '", name, "'.")
+          .fix("use one of its columns: ", quoted(columns()), ".");
+    }
+    positions.push_back(found - columns().begin());
+  }
+  return positions;
+}
+
+std::string quoted(const Names& names) {
+  std::string text;
+  for (const std::string& name : names) text += cat(text.empty() ? "'" : ", '", name, "'");
+  return text;
+}
+
+void require_at_least(int64_t least, std::string_view name, int64_t value) {
+  if (value < least)
+    throw value_error(name, " cannot be ", value, ".").fix("use ", least, " or more.");
+}
+
+void require_distinct(const Names& names) {
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1) {
+      throw value_error("The column '", name, "' is named twice in ", quoted(names), ".")
+          .fix("name each column once.");
+    }
+  }
+}
+
+}  // namespace sorus::data

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "sorus/data/source.h"
+#include "sorus/data/stage.h"
+#include "sorus/data/transform.h"
+
+namespace sorus::data {
+
+// A handle to a pipeline. Each method leaves it as it is and returns a longer one; an `Iterator`
+// runs it.
+//
+//   const Dataset batches = Dataset(mnist("MNIST_Data/train"))
+//                               .map({rescale(1 / 255.0, 0), hwc_to_chw()}, {"image"})
+//                               .map({type_cast(DType::Int32)}, {"label"})
+//                               .batch(64);
+//   for (const Tensors& row : Iterator(batches, {.seed = 1, .epoch = epoch})) step(row[0], row[1]);
+class Dataset {
+ public:
+  // As a count: every row, or for ever.
+  static constexpr int64_t kNoLimit = -1;
+
+  explicit Dataset(const std::shared_ptr<const Source>& source, const Sampling& sampling = {});
+  explicit Dataset(std::shared_ptr<const Stage> stage) : stage_(std::move(stage)) {}
+
+  // Passes the columns `inputs` (by default the first) through each transform in turn. The results
+  // are named `outputs` (by default `inputs`). They take the places of the inputs if they are as
+  // many, and otherwise come first.
+  Dataset map(const Transforms& transforms, Names inputs = {}, Names outputs = {}) const;
+  // Draws each row at random from the next `buffer_size`.
+  Dataset shuffle(int64_t buffer_size) const;
+  Dataset batch(int64_t batch_size, bool drop_remainder = false) const;
+  Dataset repeat(int64_t count = kNoLimit) const;
+  Dataset take(int64_t count) const;
+  // Keeps these columns, in this order.
+  Dataset project(const Names& names) const;
+
+  const Names& columns() const { return stage_->columns(); }
+  Length length() const { return stage_->length(); }
+  std::unique_ptr<Cursor> open(const Epoch& epoch) const { return stage_->open(epoch); }
+
+ private:
+  template <class Reader>
+  static Dataset of(Names columns, Length length, typename Reader::Plan plan) {
+    return Dataset(std::make_shared<StageOf<Reader>>(std::move(columns), length, std::move(plan)));
+  }
+  // Throws unless the names are columns, each named once.
+  std::vector<size_t> positions_of(const Names& names) const;
+
+  std::shared_ptr<const Stage> stage_;
+};
+
+// "'image', 'label'".
+std::string quoted(const Names& names);
+// Checks of arguments, for stages.
+void require_at_least(int64_t least, std::string_view name, int64_t value);
+void require_distinct(const Names& names);
+
+}  // namespace sorus::data

@@ -1,0 +1,145 @@
+#include "sorus/data/iterator.h"
+
+#include <unistd.h>
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "sorus/core/error.h"
+#include "sorus/core/host.h"
+
+namespace sorus::data {
+
+// The host's lock may be held while `mutex` is taken, never the other way round.
+struct Iterator::Shared {
+  Shared(Dataset dataset, int64_t capacity) : dataset(std::move(dataset)), capacity(capacity) {}
+
+  const Dataset dataset;
+  const int64_t capacity;
+  const pid_t process = getpid();
+  std::atomic<bool> cancelled = false;
+
+  std::mutex mutex;
+  std::condition_variable drained;
+  std::condition_variable filled;
+  std::deque<Tensors> rows;
+  bool finished = false;
+  std::exception_ptr failure;  // until it has been thrown
+  bool has_failed = false;
+  std::thread thread;
+  std::shared_ptr<Shared> leaked;  // see `close`
+
+  bool is_forked() const { return process != getpid(); }
+  bool is_ready() const { return !rows.empty() || finished || cancelled; }
+  // Waking takes a core from training, so a full queue is left alone until it is nearly empty.
+  bool needs_refill() const { return std::ssize(rows) <= capacity / 4; }
+
+  void produce(const Epoch& epoch) {
+    std::exception_ptr thrown;
+    try {
+      const std::unique_ptr<Cursor> cursor = dataset.open(epoch);
+      for (Block block; !cancelled && !(block = cursor->next(capacity)).empty();) push(block);
+    } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): nobody is listening
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    const std::scoped_lock lock(mutex);
+    has_failed = thrown != nullptr;
+    failure = std::move(thrown);
+    finished = true;
+    filled.notify_all();
+  }
+
+  void push(const Block& block) {
+    std::unique_lock lock(mutex);
+    for (int64_t i = 0; i < block.rows(); ++i) rows.push_back(row_of(block, i));
+    filled.notify_all();
+    if (std::ssize(rows) >= capacity)
+      drained.wait(lock, [&] { return needs_refill() || cancelled; });
+  }
+
+  std::unique_lock<std::mutex> lock_for_reading() {
+    if (is_forked()) {
+      throw runtime_error("This dataset iterator was started before the process forked.")
+          .note("Its thread runs in the parent process only.")
+          .fix("create the iterator in the process that reads it.");
+    }
+    return std::unique_lock(mutex);
+  }
+};
+
+Iterator::Iterator(const Dataset& dataset, const IteratorOptions& options)
+    : shared_(std::make_shared<Shared>(dataset, options.prefetch)) {
+  require_at_least(1, "prefetch", options.prefetch);
+  const Epoch epoch{.seed = options.seed ? *options.seed : std::random_device()(),
+                    .shard_seed = options.seed.value_or(0),
+                    .number = options.epoch,
+                    .cancelled = &shared_->cancelled};
+  shared_->thread = std::thread([shared = shared_, epoch] { shared->produce(epoch); });
+}
+
+Iterator::~Iterator() { close(); }
+
+bool Iterator::wait(std::chrono::milliseconds limit) {
+  Shared& shared = *shared_;
+  if (const auto lock = shared.lock_for_reading(); shared.is_ready()) return true;
+  const HostUnlocked unlocked;
+  std::unique_lock lock(shared.mutex);
+  return shared.filled.wait_for(lock, limit, [&] { return shared.is_ready(); });
+}
+
+std::optional<Tensors> Iterator::next() {
+  Shared& shared = *shared_;
+  std::unique_lock lock = shared.lock_for_reading();
+  while (!shared.is_ready()) {
+    lock.unlock();
+    wait(std::chrono::hours(1));
+    lock.lock();
+  }
+  if (shared.cancelled) return std::nullopt;
+  if (shared.rows.empty()) {
+    if (!shared.has_failed) return std::nullopt;
+    const std::exception_ptr failure = std::exchange(shared.failure, nullptr);
+    lock.unlock();
+    if (failure) std::rethrow_exception(failure);
+    throw runtime_error("This dataset iterator stopped at an earlier error.")
+        .fix("remove the cause of that error, then create a new iterator.");
+  }
+  Tensors row = std::move(shared.rows.front());
+  shared.rows.pop_front();
+  const bool wake = shared.needs_refill();
+  lock.unlock();
+  if (wake) shared.drained.notify_one();
+  for (const Tensor& tensor : row) tensor.made_by("dataset");
+  return row;
+}
+
+void Iterator::close() {
+  Shared& shared = *shared_;
+  // A forked child has no thread to join, and the locks may be in any state. It can only leak them.
+  if (shared.is_forked()) {
+    shared.leaked = shared_;
+    return;
+  }
+
+  const HostUnlocked unlocked;
+  std::unique_lock lock(shared.mutex);
+  std::thread thread = std::move(shared.thread);
+  if (!thread.joinable()) return;
+  shared.cancelled = true;
+  shared.drained.notify_one();
+  shared.filled.notify_all();
+  // A garbage collector may close the iterator from within one of its own transforms.
+  const bool finished =
+      thread.get_id() != std::this_thread::get_id() &&
+      shared.filled.wait_for(lock, std::chrono::seconds(1), [&] { return shared.finished; });
+  lock.unlock();
+  finished ? thread.join() : thread.detach();
+}
+
+}  // namespace sorus::data

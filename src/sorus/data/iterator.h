@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <iterator>
+#include <memory>
+#include <optional>
+
+#include "sorus/data/dataset.h"
+
+namespace sorus::data {
+
+struct IteratorOptions {
+  // With a seed, the order depends on it and on `epoch` alone.
+  std::optional<uint64_t> seed;
+  uint64_t epoch = 0;
+  // The rows (after `batch`, the batches) to keep ready.
+  int64_t prefetch = 16;
+};
+
+// One epoch of a dataset, computed ahead on a thread of its own.
+class Iterator {
+ public:
+  explicit Iterator(const Dataset& dataset, const IteratorOptions& options = {});
+  ~Iterator();
+  Iterator(const Iterator&) = delete;
+  Iterator& operator=(const Iterator&) = delete;
+
+  // A tensor for each column, or nothing at the end. Throws what a stage threw, in its turn.
+  std::optional<Tensors> next();
+  // Waits, with the host unlocked, until `next` would not have to. False if the time ran out.
+  bool wait(std::chrono::milliseconds limit);
+  // Ends the epoch and its thread. A thread that is stuck in a transform for over a second is left
+  // to end when that returns.
+  void close();
+
+  // For a range-based `for`.
+  struct Position {
+    Iterator* iterator;
+    std::optional<Tensors> row;
+
+    const Tensors& operator*() const { return *row; }
+    void operator++() { row = iterator->next(); }
+    bool operator==(std::default_sentinel_t) const { return !row; }
+  };
+  Position begin() { return {this, next()}; }
+  static std::default_sentinel_t end() { return {}; }
+
+ private:
+  struct Shared;
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace sorus::data

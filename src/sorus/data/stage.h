@@ -1,0 +1,89 @@
+#pragma once
+
+// A pipeline is a chain of stages. A stage is an immutable description; reading it for one epoch
+// opens a cursor, which pulls blocks from a cursor on the stage before.
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sorus/data/block.h"
+#include "sorus/data/draws.h"
+
+namespace sorus::data {
+
+using Names = std::vector<std::string>;
+
+// Unwinds a pipeline whose rows nobody wants any more.
+struct Cancelled {};
+
+// One pass over the data. Its order is a function of these seeds and its number alone.
+struct Epoch {
+  uint64_t seed = 0;
+  // Equal in all processes even if the user gave no seed, so that their shards do not overlap.
+  uint64_t shard_seed = 0;
+  uint64_t number = 0;
+  const std::atomic<bool>* cancelled = nullptr;
+
+  // A pass within this one, with an order of its own.
+  Epoch repetition(uint64_t index) const {
+    Epoch inner = *this;
+    inner.number = Draws({number, index}).next();
+    return inner;
+  }
+  // To be called between pieces of work that may take long.
+  void throw_if_cancelled() const {
+    if (cancelled != nullptr && cancelled->load(std::memory_order_relaxed)) throw Cancelled{};
+  }
+};
+
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+  // Between 1 and `wanted` rows, or an empty block at the end and from then on. See Note [Blocks].
+  virtual Block next(int64_t wanted) = 0;
+};
+
+// The rows in an epoch. If it never ends, the rows in one repetition of its data.
+struct Length {
+  int64_t rows = 0;
+  bool is_endless = false;
+};
+
+class Stage {
+ public:
+  Stage(Names columns, Length length) : columns_(std::move(columns)), length_(length) {}
+  virtual ~Stage() = default;
+
+  const Names& columns() const { return columns_; }
+  Length length() const { return length_; }
+  // The stage must outlive the cursor.
+  virtual std::unique_ptr<Cursor> open(const Epoch& epoch) const = 0;
+
+ private:
+  Names columns_;
+  Length length_;
+};
+
+// A stage that holds a `Reader::Plan`, and whose cursors are `Reader(plan, epoch)`.
+template <class Reader>
+class StageOf final : public Stage {
+ public:
+  using Plan = typename Reader::Plan;
+
+  StageOf(Names columns, Length length, Plan plan)
+      : Stage(std::move(columns), length), plan_(std::move(plan)) {}
+
+  const Plan& plan() const { return plan_; }
+  std::unique_ptr<Cursor> open(const Epoch& epoch) const override {
+    return std::make_unique<Reader>(plan_, epoch);
+  }
+
+ private:
+  Plan plan_;
+};
+
+}  // namespace sorus::data
