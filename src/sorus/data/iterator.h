@@ -39,6 +39,7 @@ class Iterator {
     Iterator* iterator;
     std::optional<Tensors> row;
 
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the loop has compared it with the end
     const Tensors& operator*() const { return *row; }
     void operator++() { row = iterator->next(); }
     bool operator==(std::default_sentinel_t) const { return !row; }
