@@ -106,8 +106,8 @@ class Check:
         return value.shape
 
     def shape_refusal(self, name: str, tensor: Tensor, wanted: str, fix: str) -> ValueError:
-        cause = f"{self.owner}: {name} must have {wanted}, but its shape is {tensor.shape}."
-        return error(ValueError, cause, notes=[_core.shape_history(f"The {name}", tensor)], fix=fix)
+        cause = f"{self.owner}: {name} must have {wanted}, but the shape is {tensor.shape}."
+        return error(ValueError, cause, notes=[_core.shape_history("This tensor", tensor)], fix=fix)
 
 
 def former_keywords(**current: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
