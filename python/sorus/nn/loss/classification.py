@@ -72,7 +72,8 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
                 f"With sparse=True, labels are class numbers, but these are {labels.dtype.name}."
             )
             fix = "cast them with astype(mindspore.int32), or use sparse=False for one-hot labels."
-            raise error(TypeError, cause, notes=[_core.dtype_history("This tensor", labels)], fix=fix)
+            notes = [_core.dtype_history("This tensor", labels)]
+            raise error(TypeError, cause, notes=notes, fix=fix)
         return _core.cross_entropy(_classes_second(logits), labels, None, *self._options)
 
 
