@@ -100,7 +100,7 @@ def _advice(root: str, path: str, name: str) -> str:
     for other in _MAIN_MODULES:
         module = sys.modules.get(f"sorus.{other}".rstrip("."))
         if module and name in vars(module) and not isinstance(vars(module)[name], ModuleType):
-            return f"use {spell(other, name)}."
+            return f"if you mean {spell(other, name)}, write that."
     if not found:
         return f"no name there is close; dir({spell(path, '')}) lists those that exist."
     return f"the nearest {'name is' if len(found) == 1 else 'names are'} {', '.join(found)}."

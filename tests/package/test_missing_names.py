@@ -15,7 +15,7 @@ import pytest
         ("getattr(mindspore.nn, 'Desne')", AttributeError, "mindspore.nn.Dense"),
         ("mindspore.nn.Linear", AttributeError, "is mindspore.nn.Dense."),
         ("mindspore.load_checkpont", AttributeError, "mindspore.load_checkpoint"),
-        ("mindspore.Dense", AttributeError, "use mindspore.nn.Dense."),
+        ("mindspore.Dense", AttributeError, "if you mean mindspore.nn.Dense,"),
         ("mindspore.datasets", AttributeError, "mindspore.dataset"),
         ("mindspore.dataset.vision.HWC2CWH", AttributeError, "mindspore.dataset.vision.HWC2CHW"),
         ("mindspore.nn.layer.Relu", AttributeError, "mindspore.nn.layer.ReLU"),
