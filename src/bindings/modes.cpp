@@ -56,8 +56,8 @@ class Observer final : public Mode {
 
   Tensors intercept(const Call& call) override {
     Tensors outputs = forward(call);
-    callback_(ObservedCall{&call.primitive, Tensors(call.inputs.begin(), call.inputs.end()),
-                           call.attributes.owned(), call.device, outputs});
+    callback_(ObservedCall{&call.primitive, snapshots(call.inputs), call.attributes.owned(),
+                           call.device, snapshots(outputs)});
     return outputs;
   }
 
@@ -87,14 +87,7 @@ void bind_observer(nb::module_& module) {
             }
             return forward(call);
           },
-          "Runs the call on pieces of its inputs, cut along one label. Nothing is checked.")
-      .def(
-          "decompose",
-          [](const ObservedCall& self) -> nb::object {
-            if (!self.primitive->decomposition) return nb::none();
-            return to_python(self.primitive->decomposition(self.with(self.inputs)));
-          },
-          "Runs the primitive's decomposition, if it has one.");
+          "Runs the call on pieces of its inputs, cut along one label. Nothing is checked.");
 
   module.def(
       "observe",

@@ -13,12 +13,6 @@
 namespace sorus {
 namespace {
 
-Tensors snapshots(TensorSpan tensors) {
-  Tensors saved;
-  for (const Tensor& tensor : tensors) saved.push_back(tensor.snapshot());
-  return saved;
-}
-
 void accumulate(Tensor& total, Tensor gradient) {
   total = total.defined() ? ops::add(total, gradient) : std::move(gradient);
 }

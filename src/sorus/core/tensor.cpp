@@ -111,6 +111,12 @@ const Tensor& Tensor::made_by(const char* operation) const {
   return *this;
 }
 
+Tensors snapshots(TensorSpan tensors) {
+  Tensors saved;
+  for (const Tensor& tensor : tensors) saved.push_back(tensor.snapshot());
+  return saved;
+}
+
 std::string shape_history(std::string_view role, const Tensor& tensor) {
   const Origin* origin = tensor.provenance().shaped.get();
   if (origin == nullptr) return "";

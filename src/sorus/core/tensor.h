@@ -115,6 +115,8 @@ class Tensor {
 using Tensors = SmallVector<Tensor, 3>;
 using TensorSpan = std::span<const Tensor>;
 
+Tensors snapshots(TensorSpan tensors);
+
 // Notes for an error about a tensor, which the message calls `role`. Each is empty when the
 // tensor's history would add nothing.
 std::string shape_history(std::string_view role, const Tensor& tensor);

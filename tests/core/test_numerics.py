@@ -1,0 +1,107 @@
+"""Accuracy, special values, random draws and threads."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.special
+import scipy.stats
+
+import sorus as ms
+from sorus import Tensor, _core, ops
+
+FUNCTIONS = {
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "log": np.log,
+    "log1p": np.log1p,
+    "tanh": np.tanh,
+    "erf": scipy.special.erf,
+    "sigmoid": scipy.special.expit,
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_vector_functions_are_within_four_ulps_over_the_whole_range(name):
+    rng = np.random.default_rng(0)
+    any_bits = rng.integers(2**32, size=200_000, dtype=np.uint32).view(np.float32)
+    special = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 88.7, 88.8, -103, 1e-45]
+    x = np.concatenate([any_bits, rng.normal(0, 5, 200_000), special], dtype=np.float32)
+    actual = getattr(ops, name)(Tensor(x)).asnumpy()
+    with np.errstate(all="ignore"):
+        expected = FUNCTIONS[name](x.astype(np.float64)).astype(np.float32)
+        np.testing.assert_allclose(actual, expected, rtol=4 * 2**-23, atol=2**-126)
+
+
+def test_nan_is_never_hidden():
+    x = Tensor(np.r_[np.ones(40), np.nan, np.ones(40)], ms.float32)
+    pooled = ms.nn.MaxPool1d(81)(x.reshape(1, 1, -1))
+    for result in (
+        x.max(),
+        x.min(),
+        ops.relu(x)[40],
+        ops.maximum(2, x)[40],
+        ops.softmax(x)[0],
+        pooled,
+    ):
+        assert result.isnan()
+    assert x.argmax() == x.argmin() == 40
+
+
+def test_long_sums_keep_their_precision():
+    tenths = ops.full((2**22, 2), 0.1, dtype=ms.float32)
+    assert tenths.mean().item() == pytest.approx(0.1, rel=1e-6)
+    assert tenths.mean(0).tolist() == pytest.approx([0.1, 0.1], rel=1e-6)
+    assert ops.full(10**5, 10, dtype=ms.float16).mean() == 10
+
+
+def test_draws_follow_their_distributions():
+    ms.set_seed(0)
+    for dtype in (ms.float32, ms.float64):
+        assert scipy.stats.kstest(ops.rand(50_000, dtype=dtype).asnumpy(), "uniform").pvalue > 0.01
+        assert scipy.stats.kstest(ops.randn(50_000, dtype=dtype).asnumpy(), "norm").pvalue > 0.01
+    counts = np.bincount(ops.randint(-2, 5, 50_000).asnumpy() + 2)
+    assert len(counts) == 7
+    assert scipy.stats.chisquare(counts).pvalue > 0.01
+    assert ops.rand(50_000, dtype=ms.bfloat16).max() < 1
+
+
+@pytest.fixture
+def restore_threads():
+    count = _core.thread_count()
+    yield
+    _core.set_thread_count(count)
+
+
+def test_a_seed_fixes_draws_and_sums_whatever_the_threads(restore_threads):
+    results = []
+    for threads in (1, 3):
+        _core.set_thread_count(threads)
+        ms.set_seed(5)
+        first, second = ops.randn(700, 301), ops.randn(700, 301)
+        assert not first.equal(second).all()
+        results.append([t.tolist() for t in (first[-1], second.sum(), second.sum(0))])
+    assert results[0] == results[1]
+
+
+def test_python_threads_differentiate_independently():
+    x = ops.ones((300, 300))
+
+    def slope(factor):
+        return ms.grad(lambda x: (x @ x * factor).sum())(x)[0, 0].item()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(slope, range(12))) == [600 * factor for factor in range(12)]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_can_use_the_thread_pool(restore_threads):
+    _core.set_thread_count(2)
+    x = ops.ones((300, 300))
+    expected = (x @ x).sum().item()
+    if (child := os.fork()) == 0:
+        signal.alarm(30)
+        os._exit(0 if (x @ x).sum().item() == expected else 1)
+    assert os.waitpid(child, 0)[1] == 0

@@ -1,0 +1,175 @@
+// The vector kernels against the plain float64 ones, on seeded random shapes whose edges fall
+// anywhere in a vector or a tile. Under the sanitizers, this is what checks their bounds.
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <random>
+#include <vector>
+
+#include "sorus/sorus.h"
+
+namespace sorus {
+namespace {
+
+using Function = std::function<Tensor(const std::vector<Tensor>&)>;
+
+class Kernels : public testing::Test {
+ protected:
+  int64_t between(int64_t low, int64_t high) {
+    return std::uniform_int_distribution<int64_t>(low, high)(sizes_);
+  }
+
+  // Laid out with a random pair of axes swapped.
+  Tensor random(Dims shape) {
+    const auto last = static_cast<int64_t>(shape.size()) - 1;
+    const int64_t axis = between(0, last);
+    std::swap(shape[axis], shape[last]);
+    return ops::swap_axes(ops::normal(shape, DType::Float32, values_), axis, last);
+  }
+
+  static void expect_agreement(const Function& function, const std::vector<Tensor>& floats) {
+    std::vector<Tensor> doubles;
+    doubles.reserve(floats.size());
+    for (const Tensor& x : floats) doubles.push_back(ops::cast(x, DType::Float64));
+    const auto results = [&](const std::vector<Tensor>& inputs) {
+      auto [value, tensors] = value_and_grad([&] { return ops::square(function(inputs)); }, inputs);
+      tensors.push_back(value);
+      return tensors;
+    };
+    const std::vector<Tensor> actual = results(floats);
+    const std::vector<Tensor> expected = results(doubles);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      const Tensor gap = ops::max(ops::abs(actual[i] - expected[i]));
+      EXPECT_LT((gap / (ops::max(ops::abs(expected[i])) + 1)).item().to_double(), 2e-4)
+          << "result " << i << " for an input of shape " << to_text(floats[0].shape());
+    }
+  }
+
+  Window random_window(size_t rank) {
+    Window window;
+    for (size_t axis = 0; axis < rank; ++axis) {
+      window.size.push_back(between(1, 3));
+      window.stride.push_back(between(1, 3));
+      window.dilation.push_back(between(1, 2));
+      window.pad_before.push_back(between(0, window.size.back() - 1));
+      window.pad_after.push_back(between(0, window.size.back() - 1));
+    }
+    window.fit = static_cast<Window::Fit>(between(0, 2));
+    return window;
+  }
+
+  Tensor random_image(int64_t channels, size_t rank) {
+    Dims sizes;
+    while (sizes.size() < rank) sizes.push_back(between(5, rank == 3 ? 6 : 12));
+    return random(image_shape(between(1, 3), channels, sizes));
+  }
+
+ private:
+  std::mt19937_64 sizes_{1};  // NOLINT(bugprone-random-generator-seed)
+  ops::Generator values_{1};
+};
+
+TEST_F(Kernels, Dense) {
+  for (int round = 0; round < 40; ++round) {
+    const int64_t inputs = between(1, round % 8 == 0 ? 700 : 80);
+    const int64_t outputs = between(1, 150);
+    expect_agreement(
+        [](const auto& x) { return ops::dense(x[0], x[1], x[2]); },
+        {random({between(1, 80), inputs}), random({outputs, inputs}), random({outputs})});
+  }
+}
+
+TEST_F(Kernels, Convolution) {
+  for (int round = 0; round < 60; ++round) {
+    const Window window = random_window(between(1, 3));
+    const int64_t groups = between(1, 3);
+    const int64_t inputs = between(1, round % 2 == 0 ? 3 : 18);
+    const int64_t outputs = groups * between(1, round % 3 == 0 ? 1 : 18);
+    expect_agreement([&](const auto& x) { return ops::conv(x[0], x[1], x[2], window, groups); },
+                     {random_image(inputs * groups, window.rank()),
+                      random(image_shape(outputs, inputs, window.size)), random({outputs})});
+  }
+}
+
+TEST_F(Kernels, Pooling) {
+  for (int round = 0; round < 30; ++round) {
+    const Window window = random_window(between(1, 3));
+    expect_agreement(
+        [&](const auto& x) {
+          return ops::max_pool(x[0], window) + ops::avg_pool(x[0], window, false);
+        },
+        {random_image(between(1, 35), window.rank())});
+  }
+}
+
+TEST_F(Kernels, BatchNorm) {
+  for (int round = 0; round < 20; ++round) {
+    const int64_t channels = between(1, 35);
+    const auto normalise = [&](const auto& x) {
+      const ops::BatchNormState state{x[1], x[2], ops::zeros({channels}), ops::ones({channels})};
+      return ops::tanh(ops::batch_norm(x[0], state, true, 0.9, 1e-5));
+    };
+    expect_agreement(normalise,
+                     {random_image(channels, 2), random({channels}), random({channels})});
+  }
+}
+
+TEST_F(Kernels, SoftmaxAndCrossEntropy) {
+  for (int round = 0; round < 30; ++round) {
+    const int64_t rows = between(1, 9);
+    const int64_t classes = between(1, 70);
+    const Tensor labels = ops::mod(ops::iota(rows) * 5, classes + 1) - 1;
+    expect_agreement(
+        [&](const auto& x) {
+          return ops::softmax(x[0]) * ops::log_softmax(x[0], 0) +
+                 ops::cross_entropy(x[0], labels,
+                                    {.ignore_index = -1, .reduction = ops::Reduction::Sum});
+        },
+        {random({rows, classes})});
+  }
+}
+
+TEST_F(Kernels, ElementwiseReductionsAndIndexing) {
+  for (int round = 0; round < 30; ++round) {
+    const Dims shape{between(1, 5), between(1, 200), between(1, 70)};
+    const int64_t axis = between(0, 2);
+    const Tensor index = ops::mod(ops::iota(7) * 3, shape[axis]);
+    expect_agreement(
+        [&](const auto& x) {
+          const Tensor y = ops::erf(x[0]) * ops::sigmoid(x[1]) + ops::log1p(ops::exp(x[0]));
+          const Tensor joined =
+              ops::concat(Tensors{ops::take(y, index, axis), ops::relu(x[0])}, axis);
+          return ops::mean(joined, Dims{axis}) + ops::max(x[0], Dims{axis});
+        },
+        {random(shape), random({shape[1], 1})});
+  }
+}
+
+TEST_F(Kernels, OptimizerSteps) {
+  for (int round = 0; round < 10; ++round) {
+    const Dims shape{between(1, 50'000)};
+    const Tensor start = random(shape);
+    const Tensor gradient = random(shape);
+    const auto trained = [&](DType dtype) {
+      const auto state = [&] { return std::vector{ops::zeros(shape, dtype)}; };
+      const ops::Step step{{ops::copy(ops::cast(start, dtype))},
+                           {ops::cast(gradient, dtype)},
+                           {Tensor::scalar(0.1, DType::Float32)},
+                           {0.01}};
+      const ops::Sgd sgd{
+          state(), {ops::ones(shape, dtype)}, Tensor::scalar(0.9, DType::Float32), 0.5};
+      const ops::Adam adam{state(), state(), state(), ops::ones({}), ops::ones({})};
+      for (int i = 0; i < 2; ++i) {
+        ops::sgd_step(step, sgd);
+        ops::adam_step(step, adam);
+      }
+      return step.parameters[0];
+    };
+    const Tensor gaps = ops::abs(trained(DType::Float32) - trained(DType::Float64));
+    EXPECT_LT(ops::mean(gaps).item().to_double(), 1e-6);
+  }
+}
+
+}  // namespace
+}  // namespace sorus

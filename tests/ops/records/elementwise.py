@@ -1,0 +1,153 @@
+import numpy as np
+import scipy.special
+
+import sorus as ms
+from sorus import _core, ops
+
+from .record import (
+    ALL,
+    BOOL,
+    COMPLEX,
+    INTEGERS,
+    NUMBERS,
+    ORDERED,
+    REAL,
+    Mask,
+    Record,
+    Values,
+    always,
+    at_least_float,
+    besides,
+    real_part,
+    values,
+)
+
+
+def unary(name, reference, dtypes=ALL, low=-3, **options):
+    return Record(
+        name,
+        getattr(ops, name),
+        reference,
+        samples=[values(shape, low=low) for shape in [(), (19,), (2, 3, 4)]],
+        empty=[values((0, 3))],
+        large=[values((130, 301), low=low)],
+        dtypes=dtypes,
+        refused=besides(dtypes),
+        **options,
+    )
+
+
+def analytic(name, reference, dtypes=ALL, low=-3):
+    def on_floats(x):
+        return reference(x + 0.0) if x.dtype.kind in "fc" else reference(x.astype(float))
+
+    return unary(name, on_floats, dtypes, low, result_dtype=at_least_float)
+
+
+def rounding(name, reference):
+    return unary(name, lambda x: reference(x) if x.dtype.kind == "f" else x, ORDERED)
+
+
+def binary(name, reference, dtypes=ALL, low=(-3, -3), function=None, **options):
+    def pair(a, b):
+        return Values(a, low[0]), Values(b, low[1])
+
+    return Record(
+        name,
+        function or getattr(ops, name),
+        reference,
+        samples=[pair((), ()), pair((19,), (19,)), pair((2, 1, 4), (3, 1)), pair((), (3, 2))],
+        empty=[pair((0, 3), (3,)), pair((1,), (2, 0))],
+        large=[pair((130, 301), (301,)), pair((7000, 1), (7000, 6)), pair((40, 1, 1100), (2, 1))],
+        dtypes=dtypes,
+        refused=besides(dtypes) if dtypes is not NUMBERS else (),
+        bad=[(pair((2, 3), (4,)), ValueError, r"\(2, 3\).*broadcast")],
+        **options,
+    )
+
+
+def predicate(name, reference, dtypes=ALL):
+    return binary(name, reference, dtypes, result_dtype=always(ms.bool_), differentiable=False)
+
+
+def on_bytes(reference):
+    """NumPy refuses some arithmetic on bools."""
+    return lambda *xs: reference(*(x.astype(np.int8) if x.dtype == bool else x for x in xs))
+
+
+def truncated_quotient(a, b):
+    return np.trunc(a.astype(float) / b)
+
+
+def cast(dtype):
+    def reference(x):
+        return x if dtype in COMPLEX or dtype is ms.bool_ else x.real
+
+    return Record(
+        f"cast to {dtype.name}",
+        lambda x: x.astype(dtype),
+        reference,
+        samples=[values((3, 7), low=0)],
+        empty=[values((0,))],
+        large=[values((200, 200), low=0)],
+        result_dtype=always(dtype),
+        differentiable=dtype in (ms.float64, ms.complex128),
+    )
+
+
+RECORDS = [
+    unary("neg", np.negative, NUMBERS),
+    unary("abs", np.abs, result_dtype=real_part),
+    unary("sign", on_bytes(lambda x: x / abs(x) if x.dtype.kind == "c" else np.sign(x))),
+    unary("square", on_bytes(np.square)),
+    unary("relu", lambda x: np.maximum(x, 0), REAL),
+    unary("real", np.real, result_dtype=real_part),
+    unary("imag", np.imag, result_dtype=real_part),
+    unary("conj", on_bytes(np.conj)),
+    *(
+        unary(name, getattr(np, name), result_dtype=always(ms.bool_), differentiable=False)
+        for name in ("logical_not", "isnan", "isinf", "isfinite")
+    ),
+    *(rounding(name, getattr(np, name)) for name in ("floor", "ceil", "trunc", "round")),
+    *(analytic(name, getattr(np, name)) for name in ("exp", "sin", "cos")),
+    analytic("tanh", np.tanh, low=1),
+    analytic("expm1", np.expm1, ORDERED),
+    analytic("log", np.log, low=1),
+    analytic("log1p", np.log1p, ORDERED, low=0),
+    analytic("sqrt", np.sqrt, low=1),
+    analytic("rsqrt", lambda x: x**-0.5, low=1),
+    analytic("reciprocal", np.reciprocal, low=1),
+    analytic("erf", scipy.special.erf, ORDERED),
+    analytic("sigmoid", scipy.special.expit, ORDERED),
+    binary("add", np.add),
+    binary("sub", on_bytes(np.subtract)),
+    binary("mul", np.multiply),
+    binary("div", lambda a, b: a / (b + 0.0), low=(-3, 1), result_dtype=at_least_float),
+    binary("floor_div", np.floor_divide, ORDERED, low=(-3, 1)),
+    binary("trunc_div", truncated_quotient, ORDERED, low=(-3, 1), function=_core.trunc_div),
+    binary("floor_mod", np.mod, ORDERED, low=(-3, 1)),
+    binary("pow", np.power, low=(1, 0)),
+    binary("maximum", np.maximum, ORDERED),
+    binary("minimum", np.minimum, ORDERED),
+    *(
+        binary(name, getattr(np, name), BOOL + INTEGERS, differentiable=False)
+        for name in ("bitwise_and", "bitwise_or", "bitwise_xor")
+    ),
+    *(
+        predicate(name, getattr(np, name))
+        for name in ("equal", "not_equal", "logical_and", "logical_or", "logical_xor")
+    ),
+    *(
+        predicate(name, getattr(np, name), ORDERED)
+        for name in ("less", "less_equal", "greater", "greater_equal")
+    ),
+    Record(
+        "where",
+        ops.where,
+        np.where,
+        samples=[(Mask((3, 19)), *values((3, 19), (3, 19))), (Mask((2, 1)), *values((3,), ()))],
+        empty=[(Mask((0, 1)), *values((3,), ()))],
+        large=[(Mask((130, 301)), *values((130, 301), (301,)))],
+    ),
+    *(cast(dtype) for dtype in ALL),
+]
