@@ -21,12 +21,18 @@ class SorusWarning(UserWarning):
     """Something legal that is surely unintended."""
 
 
+class _Message(str):
+    """KeyError prints the repr of its text, which would quote it and escape its line breaks."""
+
+    __repr__ = str.__str__
+
+
 def error(kind: type[E], cause: str, *, fix: str, notes: Iterable[str] = ()) -> E:
     """Make an exception that gives the cause, the notes, the layer, the user's line and the fix.
 
     A cause and a note are sentences. A fix continues "Fix: ", so it starts in lower case.
     """
-    exception = kind(_core.message(cause, [note for note in notes if note], fix))
+    exception = kind(_Message(_core.message(cause, [note for note in notes if note], fix)))
     exception._sorus_explained = True  # type: ignore[attr-defined]
     return exception
 

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <chrono>
 #include <memory>
-#include <thread>
 #include <vector>
 
+#include "bindings/gil.h"
 #include "bindings/module.h"
 #include "sorus/core/error.h"
 #include "sorus/data/iterator.h"
@@ -23,33 +23,6 @@ using data::Block;
 using data::Blocks;
 using data::Dataset;
 using data::Iterator;
-
-[[noreturn]] void park() {
-  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
-}
-
-// While Python shuts down, it ends any thread that wants the GIL by unwinding its stack, which
-// would release objects without the GIL. Python's C functions throw nothing else.
-template <class Call>
-auto park_at_shutdown(Call call) {
-  if (!nb::is_alive()) park();
-  try {
-    return call();
-  } catch (...) {
-    park();
-  }
-}
-
-class Gil {
- public:
-  Gil() : state_(park_at_shutdown(PyGILState_Ensure)) {}
-  ~Gil() { PyGILState_Release(state_); }
-  Gil(const Gil&) = delete;
-  Gil& operator=(const Gil&) = delete;
-
- private:
-  PyGILState_STATE state_;
-};
 
 // Calls a generator function with a block's columns; it yields a tuple of tensors for each row.
 // The Python dataset owns the function: the collector could not see a cycle through this class.

@@ -13,6 +13,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "bindings/gil.h"
 #include "bindings/module.h"
 #include "sorus/core/error.h"
 
@@ -69,7 +70,8 @@ SourceLine describe(Site site) {
 void* unlock() { return PyGILState_Check() ? PyEval_SaveThread() : nullptr; }
 
 void relock(void* state) {
-  if (state != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+  if (state != nullptr)
+    park_at_shutdown([state] { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); });
 }
 
 PyObject* exception_class(ErrorKind kind) {

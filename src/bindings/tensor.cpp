@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "bindings/gil.h"
 #include "bindings/module.h"
 #include "sorus/core/error.h"
 #include "sorus/ops/binary.h"
@@ -88,7 +89,7 @@ Tensor borrow_buffer(nb::handle exporter, const Dims& shape, DType dtype) {
   }
   const std::shared_ptr<Py_buffer> owner(buffer.release(), [](Py_buffer* held) {
     if (nb::is_alive()) {
-      const nb::gil_scoped_acquire gil;
+      const Gil gil;
       PyBuffer_Release(held);
     }
     delete held;
@@ -99,7 +100,7 @@ Tensor borrow_buffer(nb::handle exporter, const Dims& shape, DType dtype) {
   }
   const Tensor tensor(std::make_shared<Storage>(owner->buf, owner->len, kCpu, owner),
                       {shape, contiguous_strides(shape)}, dtype);
-  return tensor.made_by("Tensor");
+  return tensor.made_by("Tensor(...)");
 }
 
 void bind_tensor(nb::module_& module) {
@@ -116,9 +117,9 @@ void bind_tensor(nb::module_& module) {
           "tensor"_a);
   module.def("borrow_buffer", borrow_buffer, "buffer"_a, "shape"_a, "dtype"_a);
   module.def("scalar", [](Scalar value, DType dtype) {
-    return Tensor(Tensor::scalar(value, dtype).made_by("Tensor"));
+    return Tensor(Tensor::scalar(value, dtype).made_by("Tensor(...)"));
   });
-  module.def("made_by_user", [](const Tensor& tensor) { tensor.made_by("Tensor"); });
+  module.def("made_by_user", [](const Tensor& tensor) { tensor.made_by("Tensor(...)"); });
   module.def("shape_history", [](const std::string& role, const Tensor& tensor) {
     return shape_history(role, tensor);
   });

@@ -35,7 +35,7 @@ def test_a_tensor_remembers_where_its_dtype_came_from():
     made_at = next_line()
     doubles = Tensor(np.ones((2, 2)))
     text = message_of(lambda: ops.matmul((doubles + 1).T, ops.ones((2, 2))), TypeError)
-    assert re.search(rf"float64 since Tensor at \S*{made_at}", text)
+    assert re.search(rf"float64 since Tensor\(\.\.\.\) at \S*{made_at}", text)
 
 
 def test_a_tensor_remembers_its_layer():
@@ -55,7 +55,7 @@ def test_a_tensor_remembers_its_layer():
         (lambda: ops.ones((2, 3))[0, 3], IndexError, "Index 3.*axis 1"),
         (lambda: ops.ones(3)[0, 0], IndexError, "has 1 axes"),
         (lambda: ops.ones(3)[1.5], IndexError, r"1\.5"),
-        (lambda: ops.ones(3)[2**70], ValueError, "64 bits"),
+        (lambda: ops.ones(3) * 2**70, ValueError, "64 bits"),
         (lambda: bool(ops.ones(3)), ValueError, "any"),
         (lambda: ops.ones((2**40, 2**40)), ValueError, "address"),
         (lambda: ops.ones(2**55), MemoryError, "PiB"),
@@ -68,6 +68,10 @@ def test_mistakes_are_explained(function, exception, pattern):
     text = message_of(function, exception)
     assert re.search(pattern, text, re.DOTALL)
     assert re.search(r"At: \S*test_errors.py:\d+\n.*\n  Fix: ", text)
+
+
+def test_a_key_error_prints_as_plain_lines():
+    assert "\n  Fix: " in message_of(lambda: nn.get_activation("rleu"), KeyError)
 
 
 def traceback_of(folder, source, **environment):

@@ -20,6 +20,13 @@ PROGRAMS = {
 iterators = [iter(endless), iter(endless.map(lambda x: time.sleep(0.01) or x))]
 [next(iterator) for iterator in iterators]
 """,
+    "exit while a daemon thread reads": """
+def read():
+    while True:
+        list(endless.take(1000).batch(500))
+threading.Thread(target=read, daemon=True).start()
+time.sleep(0.1)
+""",
     "interrupt a stuck function": """
 def stuck(x):
     os.kill(os.getpid(), signal.SIGINT)

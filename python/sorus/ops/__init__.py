@@ -1,5 +1,6 @@
 """Operators, as functions and as classes."""
 
+from sorus.autodiff import grad, value_and_grad
 from sorus.ops import array, creation, math, nn, primitives
 from sorus.ops.array import *  # noqa: F403
 from sorus.ops.creation import *  # noqa: F403
@@ -7,7 +8,7 @@ from sorus.ops.math import *  # noqa: F403
 from sorus.ops.nn import *  # noqa: F403
 from sorus.ops.primitives import *  # noqa: F403
 
-__all__ = []
+__all__ = ["grad", "value_and_grad"]
 __all__ += array.__all__
 __all__ += creation.__all__
 __all__ += math.__all__

@@ -37,8 +37,7 @@ inline Host& host() {
 class HostUnlocked {
  public:
   HostUnlocked() : token_(host().unlock()) {}
-  // Python ends a daemon thread by unwinding it from here, which `noexcept` would turn to an abort.
-  ~HostUnlocked() noexcept(false) { host().relock(token_); }
+  ~HostUnlocked() { host().relock(token_); }
   HostUnlocked(const HostUnlocked&) = delete;
   HostUnlocked& operator=(const HostUnlocked&) = delete;
 

@@ -36,14 +36,20 @@ Error label_out_of_range(const Call& call, int64_t value, int64_t position) {
   const Dims place = unravel(position, call.inputs[0].shape());
   const auto& [classes, ignored, origin] = call.get<LabelRange>();
   const std::string range = cat("0 to ", classes - 1);
+  const Layer* layer = origin ? origin->place.layer.get() : nullptr;
+  const std::string other_way =
+      value >= 0 ? cat(", or widen the last layer to more than ", value, " outputs")
+      : ignored  ? cat(", or skip this one with ignore_index=", value)
+                 : "";
   return value_error("Label ", value, " at position ",
                      place.size() == 1 ? cat(place[0]) : cat(place), " is outside the ", classes,
                      " classes of the scores, which are numbered ", range, ".")
       .note(origin ? cat("The number of classes was set by ", *origin, ".") : "")
+      .note(layer && layer->created_at()
+                ? cat("That layer was created at ", layer->created_at(), ".")
+                : "")
       .fix("remap the labels to ", range,
-           value == classes ? " (subtract 1 if they start at 1)" : "",
-           value < 0 ? cat(", or skip this one with ignore_index=", value, ".")
-                     : cat(", or widen the last layer to more than ", value, " outputs."));
+           value == classes ? " (subtract 1 if they start at 1)" : "", other_way, ".");
 }
 
 constinit const Primitive checked_labels{
@@ -98,7 +104,7 @@ struct Rows {
     axis = scores.rank() > 1 ? 1 : 0;
     if (scores.rank() == 0 || scores.size(axis) == 0) {
       throw value_error(operation, ": scores of shape ", scores.shape(), " have no classes.")
-          .note(shape_history("They", scores))
+          .note(shape_history("That tensor", scores))
           .fix("pass scores of shape (batch, classes).");
     }
     if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
@@ -144,8 +150,8 @@ Tensor checked_labels(std::string_view operation, const Tensor& labels, const Te
   if (labels.shape() != rows.shape && !is_lone_label) {
     throw value_error(operation, ": scores of shape ", scores.shape(), " need labels of shape ",
                       rows.shape, ", but got ", labels.shape(), ".")
-        .note(shape_history("The scores", scores))
-        .note(shape_history("The labels", labels))
+        .note(shape_history("The tensor of scores", scores))
+        .note(shape_history("The tensor of labels", labels))
         .fix(labels.shape() == scores.shape() ? "pass class numbers, as in labels.argmax(1)."
              : labels.numel() == element_count(rows.shape)
                  ? cat("write labels.reshape(", rows.shape, ").")

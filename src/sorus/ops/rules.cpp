@@ -20,7 +20,7 @@ void require_same_dtype(std::string_view operation, const Tensor& input, const T
   throw type_error(operation, ": the input is ", input.dtype(), ", but the ", other_role, " is ",
                    other.dtype(), ".")
       .note(dtype_history("The input", input))
-      .note(dtype_history(cat("The ", other_role), other))
+      .note(other.dtype() == DType::Float32 ? "" : dtype_history(cat("The ", other_role), other))
       .fix("cast one to the other's dtype, as in x.astype(mindspore.", other.dtype(), ").");
 }
 
