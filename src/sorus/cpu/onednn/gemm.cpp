@@ -1,7 +1,6 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 
 #include "sorus/cpu/onednn.h"
@@ -10,8 +9,13 @@
 namespace sorus::cpu::onednn {
 namespace {
 
-// oneDNN packs both operands, which pays only if each is then used many times.
-constexpr int64_t kSmallestSide = 256;
+// oneDNN is level or ahead, except on tiny products and on a layer's forward pass with a batch or a
+// width of a few hundred at most, where it spends too long transposing the weights.
+bool ours_is_faster(const Product<float>& p) {
+  const bool is_forward = p.b.row_stride == 1 && p.b.column_stride != 1;
+  const int64_t side = std::min(p.m, p.n);
+  return p.m * p.n * p.k < (1 << 16) || (is_forward && side > 4 && side <= 256);
+}
 
 struct BlasLayout {
   char transpose;
@@ -27,8 +31,7 @@ std::optional<BlasLayout> blas_layout(const Matrix<float>& x, int64_t rows, int6
 }  // namespace
 
 bool multiply(const Product<float>& p) {
-  const char* force = std::getenv("FORCE");
-  if (force ? *force == '0' : std::min({p.m, p.n, p.k}) < kSmallestSide) return false;
+  if (ours_is_faster(p)) return false;
   const auto a = blas_layout(p.a, p.m, p.k);
   const auto b = blas_layout(p.b, p.k, p.n);
   if (!a || !b) return false;
