@@ -19,7 +19,7 @@ namespace {
 
 constexpr int64_t kHidden = 256;
 constexpr int64_t kClasses = 10;
-constexpr int kEpochs = 3;
+constexpr uint64_t kEpochs = 3;
 
 data::Dataset batches(const char* folder, data::Usage usage) {
   return data::Dataset(data::mnist(folder, usage))
@@ -59,7 +59,7 @@ std::vector<Tensor> train(const data::Dataset& training, const data::Dataset& te
   ops::Sgd sgd{.momentum = Tensor::scalar(0.9, DType::Float32)};
   for (const Tensor& weight : weights) sgd.velocities.push_back(ops::full_like(weight, 0));
 
-  for (int epoch = 0; epoch < kEpochs; ++epoch) {
+  for (uint64_t epoch = 0; epoch < kEpochs; ++epoch) {
     for (const Tensors& batch : data::Iterator(training, {.seed = 1, .epoch = epoch})) {
       const auto loss = [&] { return ops::cross_entropy(predict(weights, batch[0]), batch[1]); };
       step.gradients = value_and_grad(loss, weights).gradients;

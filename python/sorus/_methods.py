@@ -289,7 +289,8 @@ class Methods(_core.TensorBase):
         dim: Int | None = None,
         keepdim: Flag = False,
     ) -> Tensor:
-        return _core.argmin(self, axis if dim is None else dim, keepdims or keepdim)
+        """Unlike `argmax`, this gives int32."""
+        return _core.argmin(self, axis if dim is None else dim, keepdims or keepdim).int()
 
     def max(self, dim: Axes = None, keepdim: Flag = False, **options: Any) -> Any:
         """Return (values, indices) for one `dim`; for `axis=`, several axes or none, the values."""

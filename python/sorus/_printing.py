@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 
 _EDGE_ITEMS = 3
 _FULL_ROW_ITEMS = 1000
-_LINE_ITEMS = {"b": 39, "i": 29, "u": 29, "f": 24, "c": 24}
 
 
 def _complex_text(value: complex) -> str:
@@ -35,7 +33,7 @@ def _rows(array: np.ndarray[Any, Any], show: Callable[[Any], str], depth: int, c
         if array.ndim > 1:
             return separator.join(_rows(row, show, depth + 1, cut) for row in part)
         items = [show(value) for value in part.tolist()]
-        length = _LINE_ITEMS.get(array.dtype.kind, sys.maxsize)
+        length = 24 if array.dtype.kind in "iu" else 12
         lines = (", ".join(items[i : i + length]) for i in range(0, len(items), length))
         return f", \n{' ' * depth}".join(lines)
 

@@ -49,7 +49,7 @@ def _from_data(data: object, dtype: Type | None) -> Tensor:
     if type(data) in _NUMBER_DTYPES:
         return _core.scalar(data, dtype or _NUMBER_DTYPES[type(data)])  # type: ignore[arg-type]
     if isinstance(data, Tensor):
-        return _core.cast(_core.stop_gradient(data), dtype or data.dtype)
+        return _core.cast(_core.identity(data), dtype or data.dtype)
     try:
         array = np.asarray(data)
     except ValueError:

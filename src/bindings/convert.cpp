@@ -89,7 +89,8 @@ int64_t integer_from_python(nb::handle object) {
   if (value == -1 && PyErr_Occurred()) {
     PyErr_Clear();
     throw type_error("Expected an integer, but got ", nb::repr(object).c_str(), ".")
-        .fix("convert it with int(), or divide with // instead of /.");
+        .fix(PyFloat_Check(object.ptr()) ? "convert it with int(), or divide with // instead of /."
+                                         : "pass an int here.");
   }
   return value;
 }
@@ -162,6 +163,27 @@ nb::object Converter<Scalar>::store(const Scalar& value) {
     default:
       return nb::steal(PyComplex_FromDoubles(value.to_double(), value.imaginary()));
   }
+}
+
+Plain<int64_t> Converter<Plain<int64_t>>::load(nb::handle object) {
+  return {integer_from_python(object)};
+}
+
+Plain<std::optional<int64_t>> Converter<Plain<std::optional<int64_t>>>::load(nb::handle object) {
+  return {object.is_none() ? std::nullopt : std::optional(integer_from_python(object))};
+}
+
+Plain<double> Converter<Plain<double>>::load(nb::handle object) {
+  return {from_python<Scalar>(object).to_double()};
+}
+
+Plain<bool> Converter<Plain<bool>>::load(nb::handle object) {
+  const std::optional<Scalar> number = plain_number(object);
+  if (!number || (number->to_double() != 0 && number->to_double() != 1)) {
+    throw type_error("Expected True or False, but got ", nb::repr(object).c_str(), ".")
+        .fix("check the order of the arguments; several axes go in one tuple.");
+  }
+  return {number->to_double() == 1};
 }
 
 DType Converter<DType>::load(nb::handle object) {

@@ -25,6 +25,14 @@ struct TensorBase {
 // An argument for which None means an undefined tensor.
 struct MaybeTensor : Tensor {};
 
+// A plain argument of an operator, converted by us for the sake of the message.
+template <class T>
+struct Plain {
+  T value;
+
+  operator T() const { return value; }
+};
+
 // The Python side hands over its Tensor class, and its dtypes in the order of DType.
 void register_types(nb::handle tensor_class, const nb::tuple& dtypes);
 
@@ -52,6 +60,10 @@ SORUS_CONVERTER(ops::Operand, "Operand", "");
 SORUS_CONVERTER(Scalar, "complex | TensorBase", "typing.Any");
 SORUS_CONVERTER(DType, "Type", "Type");
 SORUS_CONVERTER(Dims, "int | collections.abc.Sequence[int]", "tuple[int, ...]");
+SORUS_CONVERTER(Plain<int64_t>, "int", "");
+SORUS_CONVERTER(Plain<std::optional<int64_t>>, "int", "");
+SORUS_CONVERTER(Plain<double>, "float", "");
+SORUS_CONVERTER(Plain<bool>, "bool", "");
 
 #undef SORUS_CONVERTER
 
@@ -126,5 +138,9 @@ SORUS_CASTER(sorus::Scalar);
 SORUS_CASTER(sorus::DType);
 SORUS_CASTER(sorus::Dims);
 SORUS_CASTER(std::optional<sorus::Dims>);
+SORUS_CASTER(sorus::python::Plain<int64_t>);
+SORUS_CASTER(sorus::python::Plain<std::optional<int64_t>>);
+SORUS_CASTER(sorus::python::Plain<double>);
+SORUS_CASTER(sorus::python::Plain<bool>);
 
 #undef SORUS_CASTER

@@ -1,6 +1,5 @@
 // The operators behind layers, losses and optimizers.
 
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
@@ -35,22 +34,33 @@ void bind_windows(nb::module_& module) {
                                              self.pad_after, self.fit));
       });
 
-  module.def(
-      "conv",
+  def_explained(
+      module, "conv",
       [](const Tensor& x, const Tensor& weight, const MaybeTensor& bias, const Window& window,
          int64_t groups) { return ops::conv(x, weight, bias, window, groups); },
       "x"_a, "weight"_a, "bias"_a, "window"_a, "groups"_a);
-  module.def(
-      "conv_transpose",
+  def_explained(
+      module, "conv_transpose",
       [](const Tensor& x, const Tensor& weight, const MaybeTensor& bias, const Window& window,
          const Dims& output_size, int64_t groups) {
         return ops::conv_transpose(x, weight, bias, window, output_size, groups);
       },
       "x"_a, "weight"_a, "bias"_a, "window"_a, "output_size"_a, "groups"_a);
-  module.def("max_pool", ops::max_pool, "x"_a, "window"_a);
-  module.def("max_pool_with_positions", ops::max_pool_with_positions, "x"_a, "window"_a);
-  module.def("sum_pool", ops::sum_pool, "x"_a, "window"_a);
-  module.def("avg_pool", ops::avg_pool, "x"_a, "window"_a, "count_padding"_a);
+  def_explained(module, "max_pool", ops::max_pool, "x"_a, "window"_a);
+  def_explained(module, "max_pool_with_positions", ops::max_pool_with_positions, "x"_a, "window"_a);
+  def_explained(module, "sum_pool", ops::sum_pool, "x"_a, "window"_a);
+  def_explained(module, "avg_pool", ops::avg_pool, "x"_a, "window"_a, "count_padding"_a);
+}
+
+template <auto kLoss>
+void def_class_loss(nb::module_& module, const char* name) {
+  def_explained(
+      module, name,
+      [](const Tensor& scores, const Tensor& target, const MaybeTensor& weight,
+         std::optional<int64_t> ignore_index, double label_smoothing, ops::Reduction reduction) {
+        return kLoss(scores, target, {weight, ignore_index, label_smoothing, reduction});
+      },
+      "scores"_a, "target"_a, "weight"_a, "ignore_index"_a, "label_smoothing"_a, "reduction"_a);
 }
 
 void bind_losses(nb::module_& module) {
@@ -58,23 +68,13 @@ void bind_losses(nb::module_& module) {
       .value("NONE", ops::Reduction::None)
       .value("MEAN", ops::Reduction::Mean)
       .value("SUM", ops::Reduction::Sum);
-  for (const auto& [name, loss] :
-       {std::pair{"cross_entropy", &ops::cross_entropy}, std::pair{"nll_loss", &ops::nll_loss}}) {
-    module.def(
-        name,
-        [loss = loss](const Tensor& scores, const Tensor& target, const MaybeTensor& weight,
-                      std::optional<int64_t> ignore_index, double label_smoothing,
-                      ops::Reduction reduction) {
-          return loss(scores, target, {weight, ignore_index, label_smoothing, reduction});
-        },
-        "scores"_a, "target"_a, "weight"_a, "ignore_index"_a.none(), "label_smoothing"_a,
-        "reduction"_a);
-  }
+  def_class_loss<ops::cross_entropy>(module, "cross_entropy");
+  def_class_loss<ops::nll_loss>(module, "nll_loss");
 }
 
 void bind_optimizers(nb::module_& module) {
-  module.def(
-      "sgd_step",
+  def_explained(
+      module, "sgd_step",
       [](TensorList parameters, TensorList gradients, TensorList rates,
          std::vector<double> weight_decays, double gradient_scale, TensorList velocities,
          TensorList first_step_marks, const MaybeTensor& momentum, double dampening,
@@ -86,8 +86,8 @@ void bind_optimizers(nb::module_& module) {
       },
       "parameters"_a, "gradients"_a, "rates"_a, "weight_decays"_a, "gradient_scale"_a,
       "velocities"_a, "first_step_marks"_a, "momentum"_a, "dampening"_a, "nesterov"_a);
-  module.def(
-      "adam_step",
+  def_explained(
+      module, "adam_step",
       [](TensorList parameters, TensorList gradients, TensorList rates,
          std::vector<double> weight_decays, double gradient_scale, TensorList means,
          TensorList squares, TensorList largest_squares, const MaybeTensor& beta1_power,
@@ -108,16 +108,16 @@ void bind_neural(nb::module_& module) {
   bind_windows(module);
   bind_losses(module);
   bind_optimizers(module);
-  module.def(
-      "dense",
+  def_explained(
+      module, "dense",
       [](const Tensor& x, const Tensor& weight, const MaybeTensor& bias) {
         return ops::dense(x, weight, bias);
       },
       "x"_a, "weight"_a, "bias"_a);
-  module.def("softmax", ops::softmax, "x"_a, "axis"_a);
-  module.def("log_softmax", ops::log_softmax, "x"_a, "axis"_a);
-  module.def(
-      "batch_norm",
+  def_explained(module, "softmax", ops::softmax, "x"_a, "axis"_a);
+  def_explained(module, "log_softmax", ops::log_softmax, "x"_a, "axis"_a);
+  def_explained(
+      module, "batch_norm",
       [](const Tensor& x, const Tensor& gamma, const Tensor& beta, const Tensor& moving_mean,
          const Tensor& moving_variance, bool training, double momentum, double epsilon) {
         return ops::batch_norm(x, {gamma, beta, moving_mean, moving_variance}, training, momentum,

@@ -1,7 +1,5 @@
 // The general operators. Python adds MindSpore's names and defaults.
 
-#include <nanobind/stl/optional.h>
-
 #include <utility>
 
 #include "bindings/module.h"
@@ -64,7 +62,7 @@ void bind_elementwise(nb::module_& module) {
       {"widen", ops::widen},
       {"nonzero", ops::nonzero},
   };
-  for (const auto& [name, function] : unary) module.def(name, function, "input"_a);
+  for (const auto& [name, function] : unary) def_explained(module, name, function, "input"_a);
 
   const Table<Tensor(const Operand&, const Operand&)> binary{
       {"add", ops::add},
@@ -90,8 +88,9 @@ void bind_elementwise(nb::module_& module) {
       {"greater", ops::greater},
       {"greater_equal", ops::greater_equal},
   };
-  for (const auto& [name, function] : binary) module.def(name, function, "input"_a, "other"_a);
-  module.def("where", ops::where, "condition"_a, "input"_a, "other"_a);
+  for (const auto& [name, function] : binary)
+    def_explained(module, name, function, "input"_a, "other"_a);
+  def_explained(module, "where", ops::where, "condition"_a, "input"_a, "other"_a);
 }
 
 void bind_reductions(nb::module_& module) {
@@ -100,36 +99,39 @@ void bind_reductions(nb::module_& module) {
       {"min", ops::min}, {"any", ops::any},   {"all", ops::all},   {"logsumexp", ops::logsumexp},
   };
   for (const auto& [name, function] : reductions) {
-    module.def(name, function, "x"_a, "axes"_a = nb::none(), "keep_dims"_a = false);
+    def_explained(module, name, function, "x"_a, "axes"_a = nb::none(), "keep_dims"_a = false);
   }
-  module.def("variance", ops::variance, "x"_a, "axes"_a, "keep_dims"_a, "ddof"_a);
-  module.def("argmax", ops::argmax, "x"_a, "axis"_a = nb::none(), "keep_dims"_a = false);
-  module.def("argmin", ops::argmin, "x"_a, "axis"_a = nb::none(), "keep_dims"_a = false);
+  def_explained(module, "variance", ops::variance, "x"_a, "axes"_a, "keep_dims"_a, "ddof"_a);
+  def_explained(module, "argmax", ops::argmax, "x"_a, "axis"_a = nb::none(), "keep_dims"_a = false);
+  def_explained(module, "argmin", ops::argmin, "x"_a, "axis"_a = nb::none(), "keep_dims"_a = false);
 }
 
 void bind_shapes(nb::module_& module) {
-  module.def("reshape", ops::reshape, "x"_a, "shape"_a);
-  module.def("flatten", ops::flatten, "x"_a, "first_axis"_a, "last_axis"_a);
-  module.def("expand_dims", ops::expand_dims, "x"_a, "axis"_a);
-  module.def("squeeze", ops::squeeze, "x"_a, "axes"_a);
-  module.def("permute", ops::permute, "x"_a, "order"_a);
-  module.def("swap_axes", ops::swap_axes, "x"_a, "a"_a, "b"_a);
-  module.def("move_axis", ops::move_axis, "x"_a, "source"_a, "destination"_a);
-  module.def("select", ops::select, "x"_a, "axis"_a, "index"_a);
-  module.def("wrap_axis", [](const char* operation, int64_t axis, size_t rank) {
+  def_explained(module, "reshape", ops::reshape, "x"_a, "shape"_a);
+  def_explained(module, "flatten", ops::flatten, "x"_a, "first_axis"_a, "last_axis"_a);
+  def_explained(module, "expand_dims", ops::expand_dims, "x"_a, "axis"_a);
+  def_explained(module, "squeeze", ops::squeeze, "x"_a, "axes"_a);
+  def_explained(module, "permute", ops::permute, "x"_a, "order"_a);
+  def_explained(module, "swap_axes", ops::swap_axes, "x"_a, "a"_a, "b"_a);
+  def_explained(module, "move_axis", ops::move_axis, "x"_a, "source"_a, "destination"_a);
+  def_explained(module, "select", ops::select, "x"_a, "axis"_a, "index"_a);
+  def_explained(module, "wrap_axis", [](const char* operation, int64_t axis, int64_t rank) {
     return wrap_axis(operation, axis, rank);
   });
   // A copy, since Python may write to whatever it holds.
-  module.def("broadcast_to",
-             [](const Tensor& x, const Dims& shape) { return ops::copy(ops::expand(x, shape)); });
-  module.def("concat", [](const Tensors& parts, int64_t axis) { return ops::concat(parts, axis); });
-  module.def("stack", [](const Tensors& parts, int64_t axis) { return ops::stack(parts, axis); });
-  module.def("split", ops::split, "x"_a, "sizes"_a, "axis"_a);
-  module.def("tile", ops::tile, "x"_a, "repeats"_a);
-  module.def("flip", ops::flip, "x"_a, "axes"_a);
-  module.def("pad", ops::pad, "x"_a, "before"_a, "after"_a, "value"_a);
-  module.def("take", ops::take, "x"_a, "index"_a, "axis"_a);
-  module.def("take_along_axis", ops::take_along_axis, "x"_a, "index"_a, "axis"_a);
+  def_explained(module, "broadcast_to", [](const Tensor& x, const Dims& shape) {
+    return ops::copy(ops::expand(x, shape));
+  });
+  def_explained(module, "concat",
+                [](const Tensors& parts, int64_t axis) { return ops::concat(parts, axis); });
+  def_explained(module, "stack",
+                [](const Tensors& parts, int64_t axis) { return ops::stack(parts, axis); });
+  def_explained(module, "split", ops::split, "x"_a, "sizes"_a, "axis"_a);
+  def_explained(module, "tile", ops::tile, "x"_a, "repeats"_a);
+  def_explained(module, "flip", ops::flip, "x"_a, "axes"_a);
+  def_explained(module, "pad", ops::pad, "x"_a, "before"_a, "after"_a, "value"_a);
+  def_explained(module, "take", ops::take, "x"_a, "index"_a, "axis"_a);
+  def_explained(module, "take_along_axis", ops::take_along_axis, "x"_a, "index"_a, "axis"_a);
 }
 
 const Generator& or_default(const Generator* generator) {
@@ -137,36 +139,36 @@ const Generator& or_default(const Generator* generator) {
 }
 
 void bind_creation(nb::module_& module) {
-  module.def("full", [](const Dims& shape, Scalar value, DType dtype) {
+  def_explained(module, "full", [](const Dims& shape, Scalar value, DType dtype) {
     return ops::full(shape, value, dtype);
   });
-  module.def("arange", [](Scalar start, Scalar stop, Scalar step, DType dtype) {
+  def_explained(module, "arange", [](Scalar start, Scalar stop, Scalar step, DType dtype) {
     return ops::arange(start, stop, step, dtype);
   });
-  module.def("one_hot", ops::one_hot, "indices"_a, "depth"_a, "axis"_a);
+  def_explained(module, "one_hot", ops::one_hot, "indices"_a, "depth"_a, "axis"_a);
 
-  nb::class_<Generator>(module, "Generator").def(nb::init<uint64_t>(), "seed"_a);
-  module.def("seed", [](uint64_t seed) { ops::default_generator().seed(seed); });
-  module.def(
-      "uniform",
+  nb::class_<Generator>(module, "Generator").def(nb::init<Plain<int64_t>>(), "seed"_a);
+  def_explained(module, "seed", [](uint64_t seed) { ops::default_generator().seed(seed); });
+  def_explained(
+      module, "uniform",
       [](const Dims& shape, DType dtype, const Generator* generator) {
         return ops::uniform(shape, dtype, or_default(generator));
       },
       "shape"_a, "dtype"_a, "generator"_a = nb::none());
-  module.def(
-      "normal",
+  def_explained(
+      module, "normal",
       [](const Dims& shape, DType dtype, const Generator* generator) {
         return ops::normal(shape, dtype, or_default(generator));
       },
       "shape"_a, "dtype"_a, "generator"_a = nb::none());
-  module.def(
-      "random_integers",
+  def_explained(
+      module, "random_integers",
       [](int64_t low, int64_t high, const Dims& shape, DType dtype, const Generator* generator) {
         return ops::random_integers(low, high, shape, dtype, or_default(generator));
       },
       "low"_a, "high"_a, "shape"_a, "dtype"_a, "generator"_a = nb::none());
-  module.def(
-      "dropout",
+  def_explained(
+      module, "dropout",
       [](const Tensor& x, double p, const Dims& mask_shape, const Generator* generator) {
         return ops::dropout(x, p, mask_shape, or_default(generator));
       },
@@ -178,10 +180,11 @@ void bind_operators(nb::module_& module) {
   bind_reductions(module);
   bind_shapes(module);
   bind_creation(module);
-  module.def("cast", ops::cast, "x"_a, "dtype"_a);
-  module.def("write", ops::write, "target"_a, "value"_a);
-  module.def("assign", ops::assign, "target"_a, "value"_a);
-  module.def("matmul", ops::matmul, "a"_a, "b"_a, "transpose_a"_a = false, "transpose_b"_a = false);
+  def_explained(module, "cast", ops::cast, "x"_a, "dtype"_a);
+  def_explained(module, "write", ops::write, "target"_a, "value"_a);
+  def_explained(module, "assign", ops::assign, "target"_a, "value"_a);
+  def_explained(module, "matmul", ops::matmul, "a"_a, "b"_a, "transpose_a"_a = false,
+                "transpose_b"_a = false);
 }
 
 const Area kArea(bind_operators);

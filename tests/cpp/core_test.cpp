@@ -98,7 +98,7 @@ TEST(Snapshot, KeepsTheOldValueWhileTheOriginalKeepsItsAddress) {
   const Tensor tensor = Tensor::scalar(1.0, DType::Float32);
   const Tensor saved = tensor.snapshot();
   const Tensor saved_again = saved.snapshot();
-  float* address = tensor.data<float>();
+  auto* address = tensor.data<float>();
   EXPECT_EQ(saved.data<float>(), address);
   tensor.storage().prepare_write();
   *address = 2;

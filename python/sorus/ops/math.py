@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sorus import _core
 from sorus._methods import Axes, chosen_axes, divide, with_indices
 from sorus._tensor import Operand, Tensor, checked
-from sorus.dtype import int32, int64
+from sorus.dtype import int64
 
 __all__ = [
     "abs", "absolute", "add", "all", "amax", "amin", "any", "argmax", "argmin", "bitwise_and",
@@ -78,7 +78,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 
 
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
-    return Tensor.clamp(input, min, max)
+    return checked(input).clamp(min, max)
 
 
 def clip_by_value(
@@ -98,11 +98,11 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: object = None) -> Tensor:
-    return Tensor.sum(checked(input), dim, dtype, keepdim)
+    return checked(input).sum(dim, dtype, keepdim)
 
 
 def prod(input: Tensor, axis: Axes = None, keep_dims: bool = False, dtype: object = None) -> Tensor:
-    return Tensor.prod(checked(input), axis, keep_dims, dtype)
+    return checked(input).prod(axis, keep_dims, dtype)
 
 
 def mean(x: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
@@ -110,7 +110,7 @@ def mean(x: Tensor, axis: Axes = None, keep_dims: bool = False) -> Tensor:
 
 
 def var(input: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
-    return Tensor.var(input, axis, ddof, keepdims)
+    return checked(input).var(axis, ddof, keepdims)
 
 
 def std(input: Tensor, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
@@ -156,5 +156,4 @@ def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 
 
 def argmin(input: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:
-    """Unlike `argmax`, this gives int32."""
-    return _core.argmin(input, axis, keepdims).astype(int32)
+    return checked(input).argmin(axis, keepdims)

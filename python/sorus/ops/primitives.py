@@ -69,6 +69,10 @@ def _reduction(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return function
 
 
+def _as_rows(x: Tensor) -> Tensor:
+    return x.expand_dims(1) if array.rank(x) == 1 else array.flatten(x)
+
+
 _UNARY = """Abs Ceil Cos Erf Exp Expm1 Floor Log Log1p Neg Reciprocal ReLU Round Rsqrt Sigmoid Sign
     Sin Sqrt Square Tanh"""
 for _name in _UNARY.split():
@@ -84,7 +88,7 @@ _define("Concat", array.cat, "tensors", axis=0)
 _define("DType", array.dtype, "x")
 _define("ExpandDims", array.expand_dims, "x axis")
 _define("Fill", creation.fill, "dtype shape value")
-_define("Flatten", array.flatten, "x")
+_define("Flatten", _as_rows, "x")
 _define("LogSoftmax", nn.log_softmax, "logits", axis=-1)
 _define("MatMul", _core.matmul, "a b", transpose_a=False, transpose_b=False)
 _define("OneHot", array.one_hot, "indices depth on_value off_value", axis=-1)

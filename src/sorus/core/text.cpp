@@ -16,7 +16,7 @@ std::string size_text(uint64_t bytes) {
   constexpr std::array kUnits{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   auto amount = static_cast<double>(bytes);
   size_t unit = 0;
-  for (; amount >= 1024; amount /= 1024) ++unit;
+  for (; bytes >= 1024; bytes /= 1024, ++unit) amount /= 1024;
   return cat(std::round(amount * 10) / 10, " ", kUnits[unit]);
 }
 

@@ -1,5 +1,7 @@
 #include "sorus/ops/reduce.h"
 
+#include <cmath>
+
 #include "sorus/core/element.h"
 #include "sorus/cpu/loop.h"
 #include "sorus/cpu/parallel.h"
@@ -111,7 +113,7 @@ Tensors find_extreme(const Call& call) {
         const T* line = x.data<T>() + i / columns * rows * columns + i % columns;
         int64_t winner = 0;
         T best = line[0];
-        for (int64_t row = 1; row < rows && best == best; ++row) {  // the first NaN wins
+        for (int64_t row = 1; row < rows && !std::isnan(best); ++row) {  // the first NaN wins
           const T value = line[row * columns];
           if (kLargest ? value <= best : value >= best) continue;
           best = value;

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <string>
 #include <utility>
@@ -18,7 +19,7 @@ namespace sorus::data {
 using Names = std::vector<std::string>;
 
 // Unwinds a pipeline whose rows nobody wants any more.
-struct Cancelled {};
+struct Cancelled : std::exception {};
 
 // One pass over the data. Its order is a function of these seeds and its number alone.
 struct Epoch {

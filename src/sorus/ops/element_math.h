@@ -11,8 +11,8 @@
 
 namespace sorus::math {
 
-using std::abs, std::cos, std::erf, std::exp, std::expm1, std::floor, std::fmod, std::log,
-    std::log1p, std::nearbyint, std::pow, std::sin, std::sqrt, std::tanh;
+using std::abs, std::cos, std::erf, std::exp, std::expm1, std::floor, std::fmod, std::isnan,
+    std::log, std::log1p, std::nearbyint, std::pow, std::sin, std::sqrt, std::tanh;
 
 template <class T>
 SORUS_INLINE T select(bool condition, T if_true, T if_false) {
@@ -49,7 +49,7 @@ SORUS_INLINE T floor_quotient(T a, T b) {
   } else {
     // From the exact remainder, so that a = quotient · b + remainder holds.
     const T remainder = fmod(a, b);
-    if (remainder != remainder) return a / b;
+    if (isnan(remainder)) return a / b;
     return nearbyint((a - remainder) / b) - T(remainder != 0 && (remainder > 0) != (b > 0));
   }
 }

@@ -34,9 +34,9 @@ Labels pool_labels(const Call& call) {
   return shared_labels(call, image_shape(0, 1, spatial));
 }
 
-template <const Primitive& kAdjoint>
+template <const Primitive* kAdjoint>
 Tensors adjoint(const Backward& backward) {
-  return apply(kAdjoint, backward.gradients, backward.attributes);
+  return apply(*kAdjoint, backward.gradients, backward.attributes);
 }
 
 Tensors max_pool_derivative(const Backward& backward) {
@@ -62,9 +62,9 @@ constinit const Primitive max_pool{
 };
 constinit const Primitive max_pool_grad{"max_pool_grad", unpool_rule, max_pool_grad_derivative,
                                         Saves::Inputs, pool_labels};
-constinit const Primitive sum_pool{"sum_pool", pool_rule, adjoint<sum_pool_grad>, Saves::Nothing,
+constinit const Primitive sum_pool{"sum_pool", pool_rule, adjoint<&sum_pool_grad>, Saves::Nothing,
                                    pool_labels};
-constinit const Primitive sum_pool_grad{"sum_pool_grad", unpool_rule, adjoint<sum_pool>,
+constinit const Primitive sum_pool_grad{"sum_pool_grad", unpool_rule, adjoint<&sum_pool>,
                                         Saves::Nothing, pool_labels};
 
 }  // namespace sorus::prim

@@ -66,7 +66,7 @@ Generator& default_generator() {
 }
 
 Tensor uniform(const Dims& shape, DType dtype, const Generator& generator, Device device) {
-  const Tensor values = draw(shape, drawn_dtype(dtype), generator, device);
+  Tensor values = draw(shape, drawn_dtype(dtype), generator, device);
   if (!is_half(dtype)) return values;
   // Rounding to the nearest half would sometimes give 1.
   const int levels = dtype == DType::Float16 ? 2048 : 256;

@@ -1,6 +1,7 @@
 #include "sorus/ops/view.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "sorus/ops/copy.h"
@@ -59,7 +60,9 @@ Labels reshape_labels(const Call& call) {
 Tensors reshape_view(const Call& call) {
   const Tensor& x = call.inputs[0];
   const Dims& shape = call.outputs[0].shape;
-  return {x.view({shape, reshaped_strides(x, shape).value(), x.layout().offset})};
+  std::optional<Dims> strides = reshaped_strides(x, shape);
+  if (!strides) throw std::logic_error("reshape got strides that need a copy");
+  return {x.view({shape, std::move(*strides), x.layout().offset})};
 }
 
 Tensors permute_view(const Call& call) {

@@ -2,13 +2,15 @@
 
 // Transcendental functions on vectors, within a few units in the last place.
 
+#include <numbers>
+
 #include "sorus/cpu/simd/vec.h"
 
 namespace sorus::cpu::SORUS_ISA {
 
 inline constexpr float kInfinity = __builtin_inff();
 // ln 2, split so that a small integer times the first part is exact.
-inline constexpr float kLn2High = 0.693359375F;
+inline constexpr float kLn2High = 355.F / 512;
 inline constexpr float kLn2Low = -2.12194440e-4F;
 
 // c0 + c1·x + c2·x² + ...
@@ -39,7 +41,7 @@ struct Exponential {
 
   SORUS_INLINE explicit Exponential(Vec x) {
     const Vec rounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
-    const Vec shifted = x * 1.44269504F + rounder;
+    const Vec shifted = x * std::numbers::log2e_v<float> + rounder;
     const Vec n = shifted - rounder;
     const Vec r = x - n * kLn2High - n * kLn2Low;
     fraction =
