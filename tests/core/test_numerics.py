@@ -68,6 +68,15 @@ def test_draws_follow_their_distributions():
     assert ops.rand(50_000, dtype=ms.bfloat16).max() < 1
 
 
+def test_an_operators_own_seed_starts_a_sequence():
+    runs = []
+    for global_seed in (1, 2):
+        ms.set_seed(global_seed)
+        runs.append([ops.rand(3, seed=9).tolist() for _ in range(2)])
+    assert runs[0] == runs[1]
+    assert runs[0][0] != runs[0][1]
+
+
 @pytest.fixture
 def restore_threads():
     count = _core.thread_count()

@@ -9,6 +9,7 @@ from sorus import _core
 from sorus._methods import sizes
 from sorus._tensor import Operand, Tensor, checked
 from sorus.dtype import Type, as_dtype, float32, int32, int64
+from sorus.seed import generator_for
 
 __all__ = [
     "arange", "eye", "fill", "full", "full_like", "ones", "ones_like", "rand", "randint",
@@ -20,10 +21,6 @@ Shape = int | Sequence[int]
 
 def _dtype(given: object, default: Type = float32) -> Type:
     return default if given is None else as_dtype(given)
-
-
-def _generator(seed: int | None) -> _core.Generator | None:
-    return None if seed is None else _core.Generator(seed)
 
 
 def zeros(size: Shape, dtype: object = None) -> Tensor:
@@ -68,20 +65,20 @@ def eye(n: int, m: int | None = None, dtype: object = None) -> Tensor:
 
 
 def rand(*size: Any, dtype: object = None, seed: int | None = None) -> Tensor:
-    """Draw uniformly from [0, 1). The same `seed` gives the same values on every call."""
-    return _core.uniform(sizes(size), _dtype(dtype), _generator(seed))
+    """Draw uniformly from [0, 1)."""
+    return _core.uniform(sizes(size), _dtype(dtype), generator_for(seed))
 
 
 def randn(*size: Any, dtype: object = None, seed: int | None = None) -> Tensor:
     """Draw from the standard normal distribution."""
-    return _core.normal(sizes(size), _dtype(dtype), _generator(seed))
+    return _core.normal(sizes(size), _dtype(dtype), generator_for(seed))
 
 
 def randint(
     low: int, high: int, size: Shape, seed: int | None = None, *, dtype: object = None
 ) -> Tensor:
     """Draw integers from [low, high)."""
-    return _core.random_integers(low, high, size, _dtype(dtype, int64), _generator(seed))
+    return _core.random_integers(low, high, size, _dtype(dtype, int64), generator_for(seed))
 
 
 def standard_normal(shape: Shape, seed: int | None = None) -> Tensor:

@@ -61,7 +61,7 @@ struct UpdateRule {
 
 struct SimdKernels {
   const char* name;
-  int64_t width;        // floats in a vector
+  int64_t width;  // floats in a vector
 
   // By the `kName` of a function in element_math.h; null if it has no vector form.
   BlockLoop (*find_loop)(const char* function);

@@ -217,7 +217,7 @@ RECORDS = [
     update("adam", adam, adam_reference, 4),
     Record(
         "uniform",
-        lambda x: ops.rand(x.shape, seed=7).astype(x.dtype),
+        lambda x: _core.uniform(x.shape, ms.float32, _core.Generator(7)).astype(x.dtype),
         lambda x: (philox_words(7, x.size) >> np.uint64(8)).reshape(x.shape) / 2**24,
         samples=[values((3, 7))],
         empty=[values((0,))],

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import functools
-
 from sorus import _core
 from sorus._tensor import Tensor
 from sorus.ops.nn._check import Check
-
-# Calls with one seed continue one sequence, so each step of a training loop gets a new mask.
-_generator = functools.cache(_core.Generator)
+from sorus.seed import generator_for
 
 
 def dropout(
@@ -20,8 +16,7 @@ def dropout(
     shape, p = check.shape("input", input), check.number("p", p, 0, 1)
     if not check.flag("training", training):
         return input
-    generator = None if seed is None else _generator(check.integer("seed", seed, 0))
-    return _core.dropout(input, p, shape, generator)
+    return _core.dropout(input, p, shape, generator_for(seed))
 
 
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
