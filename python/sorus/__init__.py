@@ -15,9 +15,9 @@ if not _startup.is_command():
 
     from sorus import _importer, context, dtype, nn, ops
     from sorus._jit import jit, jit_class, ms_function
+    from sorus._recording import no_recording as _no_grad  # noqa: F401
     from sorus._self_test import run_check
     from sorus._tensor import Tensor, tensor
-    from sorus.autodiff import _no_grad as _no_grad
     from sorus.autodiff import grad, value_and_grad
     from sorus.context import (
         COMPATIBLE,
@@ -82,7 +82,7 @@ if not _startup.is_command():
     _importer.install()
 
 if TYPE_CHECKING:
-    from sorus import dataset as dataset
+    from sorus import dataset
 
 # Without `bool`, `int` and `float`, which would hide Python's after `from mindspore import *`.
 __all__ = [
@@ -104,6 +104,7 @@ __all__ = [
     "complex64",
     "complex128",
     "context",
+    "dataset",
     "double",
     "dtype",
     "dtype_to_nptype",

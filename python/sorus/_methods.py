@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from sorus import _core
@@ -35,19 +36,21 @@ def chosen_axes(axis: Axes, dim: Axes = None) -> Axes:
     return None if isinstance(axes, tuple | list) and not axes else axes
 
 
-def _unary(function: Callable[[_core.TensorBase], Tensor]) -> Callable[[Methods], Tensor]:
+def _unary(function: Callable[[_core.TensorBase], Tensor]) -> Callable[[TensorMethods], Tensor]:
     return lambda self: function(self)
 
 
-def _binary(function: Callable[[Operand, Operand], Tensor]) -> Callable[[Methods, Operand], Tensor]:
+def _binary(
+    function: Callable[[Operand, Operand], Tensor],
+) -> Callable[[TensorMethods, Operand], Tensor]:
     return lambda self, other: function(self, other)
 
 
-def _conversion(dtype: dtypes.Type) -> Callable[[Methods], Tensor]:
+def _conversion(dtype: dtypes.Type) -> Callable[[TensorMethods], Tensor]:
     return lambda self: self.astype(dtype)
 
 
-class Methods(_core.TensorBase):
+class TensorMethods(_core.TensorBase):
     abs = _unary(_core.abs)
     ceil = _unary(_core.ceil)
     conj = _unary(_core.conj)
@@ -177,14 +180,15 @@ class Methods(_core.TensorBase):
 
     def broadcast_to(self, shape: Sequence[Int]) -> Tensor:
         """Return a broadcast copy. A size of -1 keeps this tensor's."""
+        shape = _core.as_sizes(shape)
         own = (-1,) * (len(shape) - self.ndim) + self.shape
         return _core.broadcast_to(self, [own[i] if n == -1 else n for i, n in enumerate(shape)])
 
     def expand_as(self, other: Tensor) -> Tensor:
         return self.broadcast_to(other.shape)
 
-    def tile(self, dims: Sequence[Int]) -> Tensor:
-        return _core.tile(self, dims)
+    def tile(self, *dims: Any) -> Tensor:
+        return _core.tile(self, sizes(dims))
 
     def flip(self, dims: Sequence[Int]) -> Tensor:
         return _core.flip(self, dims)
@@ -195,7 +199,8 @@ class Methods(_core.TensorBase):
         """Cut into views of one size (the last may be smaller) or of the listed sizes."""
         axis = _core.wrap_axis("split", axis if dim is None else dim, self.ndim)
         size = split_size_or_sections
-        if isinstance(size, Int):
+        if not isinstance(size, Sequence):
+            (size,) = _core.as_sizes(size)
             if size < 1:
                 raise error(ValueError, f"split got the size {size}.", fix="use 1 or more.")
             length = self.shape[axis] if self.ndim else 0
@@ -323,18 +328,20 @@ def with_indices(
 
 
 def _extreme(
-    x: Methods,
+    x: TensorMethods,
     reduce: Callable[..., Tensor],
     find: Callable[..., Tensor],
-    dim: Axes,
+    dim: Any,
     keepdim: Flag,
     *,
     axis: Any = None,
     keepdims: Flag = False,
     return_indices: Flag = False,
 ) -> Any:
-    if isinstance(dim, Int):
-        return with_indices(x, find, dim, keepdim or keepdims)
+    if isinstance(dim, Integral):
+        return with_indices(x, find, Int(dim), keepdim or keepdims)
     if return_indices:
         return with_indices(x, find, axis, keepdims)
+    if isinstance(axis, Integral):
+        return with_indices(x, find, Int(axis), keepdims)[0]
     return reduce(x, chosen_axes(axis, dim), keepdim or keepdims)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sorus import _core, dtype
+from sorus import dtype
 from sorus._tensor import Tensor
 from sorus.errors import error, warn
 from sorus.nn.cell import Cell
@@ -66,7 +66,7 @@ def load_param_into_net(
     pairs = [(p, _as_tensor(keys[p.name], parameter_dict)) for p in parameters if p.name in keys]
     _check_fit(pairs, keys, origin, strict_load)
     for parameter, value in pairs:
-        _core.assign(parameter, value.reshape(parameter.shape))
+        parameter.set_data(value.reshape(parameter.shape))
 
     missing = [parameter for parameter in parameters if parameter.name not in keys]
     present = {getattr(value, "name", key) for key, value in parameter_dict.items()}

@@ -10,7 +10,7 @@ import numpy as np
 
 from sorus import _core
 from sorus import dtype as dtypes
-from sorus._methods import Methods
+from sorus._methods import TensorMethods
 from sorus._printing import tensor_repr
 from sorus.dtype import Type, as_dtype, numpy_dtype
 from sorus.errors import error
@@ -26,7 +26,7 @@ _NUMBER_DTYPES: dict[type, Type] = {
     float: dtypes.float32,
     complex: dtypes.complex128,
 }
-# A list keeps only the kind of its elements.
+# A list keeps only the kind of its elements, unless they are float16.
 _LIST_DTYPES: dict[str, Type] = {"i": dtypes.int64, "f": dtypes.float32, "c": dtypes.complex128}
 
 
@@ -49,21 +49,21 @@ def _from_data(data: object, dtype: Type | None) -> Tensor:
     if type(data) in _NUMBER_DTYPES:
         return _core.scalar(data, dtype or _NUMBER_DTYPES[type(data)])  # type: ignore[arg-type]
     if isinstance(data, Tensor):
-        return _core.cast(_core.identity(data), dtype or data.dtype)
+        return _core.cast(data.reshape(data.shape), dtype or data.dtype)
     try:
         array = np.asarray(data)
     except ValueError:
         cause = "A tensor cannot be made from rows of unequal length."
         raise error(TypeError, cause, fix="pad the rows to one length.") from None
     if dtype is None and isinstance(data, list | tuple):
-        dtype = _LIST_DTYPES.get(array.dtype.kind)
+        dtype = None if array.dtype == np.float16 else _LIST_DTYPES.get(array.dtype.kind)
     borrowed = _borrow(array)
     result = _core.copy(borrowed) if dtype in (None, borrowed.dtype) else borrowed.astype(dtype)
     _core.made_by_user(result)
     return result
 
 
-class Tensor(Methods):
+class Tensor(TensorMethods):
     """An array of one dtype on one device.
 
     `input_data` is a number, nested lists or a NumPy array, which are copied, or a Tensor, whose
@@ -85,7 +85,7 @@ class Tensor(Methods):
         chosen = None if dtype is None else as_dtype(dtype)
         if input_data is not None and init is None:
             value = _from_data(input_data, chosen)
-            if shape is not None and tuple(shape) != value.shape:
+            if shape is not None and _core.as_sizes(shape) != value.shape:
                 cause = f"Tensor got data of shape {value.shape}, and also shape={shape}."
                 raise error(ValueError, cause, fix="leave out shape, and call reshape afterwards.")
         elif input_data is None and init is not None and shape is not None:
@@ -176,6 +176,9 @@ class Tensor(Methods):
     def __float__(self) -> float:
         return float(self._item())
 
+    def __round__(self) -> Tensor:
+        return self.round()
+
     def __complex__(self) -> complex:
         return complex(self._item())
 
@@ -197,7 +200,7 @@ class Tensor(Methods):
         return format(self._item(), specification) if specification else str(self)
 
     def __copy__(self) -> Tensor:
-        return _core.identity(self)
+        return _core.copy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensor, (self.asnumpy(),), vars(self) or None

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sorus import _core
 from sorus._tensor import Tensor
-from sorus.errors import error
+from sorus.errors import error, warn
 from sorus.parameter import Parameter
 
 __all__ = ["grad", "value_and_grad"]
@@ -127,10 +126,17 @@ class _Differentiated:
         if result is None:
             cause = "The function to differentiate returned None."
             raise error(TypeError, cause, fix="return the loss.")
-        return _tensors_in(result)
+        outputs = _tensors_in(result)
+        if not outputs:
+            warn(
+                f"The differentiated function returned {type(result).__name__}, not a Tensor, so "
+                "every gradient is zero.",
+                fix="compute the loss with tensors, without asnumpy(), item() or float().",
+            )
+        return outputs
 
     def _arranged(self, of_inputs: tuple[Any, ...], of_weights: tuple[Any, ...]) -> Any:
-        inputs = of_inputs[0] if len(self._positions) == len(of_inputs) == 1 else of_inputs
+        inputs = of_inputs[0] if len(of_inputs) == 1 else of_inputs
         weights = of_weights[0] if self._has_lone_weight else of_weights
         if not self._has_weights:
             return inputs
@@ -168,13 +174,3 @@ def grad(
         return (found, tuple(result[1:])) if has_aux else found
 
     return gradients
-
-
-@contextlib.contextmanager
-def _no_grad() -> Iterator[None]:
-    """Treat what is computed inside as constant."""
-    previous = _core.pause_recording(True)
-    try:
-        yield
-    finally:
-        _core.pause_recording(previous)

@@ -10,6 +10,7 @@ from typing import Any, SupportsIndex, TypeVar
 import numpy as np
 
 from sorus import _core
+from sorus._recording import no_recording
 from sorus._tensor import Tensor
 from sorus.dtype import Type, as_dtype, float32, int32
 from sorus.errors import error
@@ -109,16 +110,23 @@ class Parameter(Tensor):
         return _core.copy(self)
 
     def set_data(self: P, data: Any, slice_shape: bool = False) -> P:
-        """Take on the values and the shape of `data`, keeping the dtype. A number fills it."""
-        if isinstance(data, int | float):
-            _core.assign(self, data)
-            return self
-        tensor = _as_tensor(data)
-        if tensor.shape == self.shape:
-            _core.assign(self, tensor)
+        """Take on the values and the shape of `data`, keeping the dtype. A number fills it.
+
+        Arrays and views that were taken before keep the old values.
+        """
+        value = data if isinstance(data, int | float) else _as_tensor(data)
+        if isinstance(value, Tensor) and value.shape != self.shape:
+            updated = _own_copy(_core.cast(value, self.dtype))
         else:
-            self._rebind(_own_copy(_core.cast(tensor, self.dtype)))
+            updated = _core.relocated(self)
+            _core.assign(updated, value)
+        self._rebind(updated)
         return self
+
+    def __setitem__(self, key: object, value: Any) -> None:
+        """Like `set_data`, this updates state: all of the parameter keeps its gradient."""
+        with no_recording():
+            super().__setitem__(key, value)
 
     def assign_value(self: P, value: Any) -> P:
         """Take on the values, the shape and the dtype of `value`."""

@@ -119,6 +119,8 @@ void bind_tensor(nb::module_& module) {
   module.def("scalar", [](Scalar value, DType dtype) {
     return Tensor(Tensor::scalar(value, dtype).made_by("Tensor(...)"));
   });
+  module.def("relocated", [](const Tensor& tensor) { return tensor.relocated(); });
+  module.def("as_sizes", [](const Dims& sizes) { return sizes; });
   module.def("made_by_user", [](const Tensor& tensor) { tensor.made_by("Tensor(...)"); });
   module.def("shape_history", [](const std::string& role, const Tensor& tensor) {
     return shape_history(role, tensor);

@@ -44,11 +44,11 @@ def test_printing_and_arithmetic():
 def test_it_stays_the_same_variable_when_set():
     weight = Parameter([1.0, 2.0])
     gradients = sorus.grad(lambda: (weight * weight).sum(), None, [weight])
-    snapshot, alias = weight.value(), weight.data
+    snapshot, earlier = weight.value(), weight.data
     assert weight.set_data(Tensor([3, 4])) is weight
     assert weight.dtype is sorus.float32
     assert values(gradients()[0]) == [6, 8]
-    assert (values(snapshot), values(alias)) == ([1, 2], [3, 4])
+    assert values(snapshot) == values(earlier) == [1, 2]
 
 
 def test_other_ways_to_set_it():

@@ -96,15 +96,45 @@ def test_a_view_sees_later_writes_even_if_first_read_without_gradients():
     assert ms.grad(function)(Tensor(2.0)) == 4
 
 
-def test_a_parameter_stays_one_variable_when_it_is_assigned():
+@pytest.mark.parametrize(
+    "update", [ops.assign, Parameter.set_data, lambda w, value: w.__setitem__(..., value)]
+)
+def test_a_parameter_stays_one_variable_when_it_is_updated(update):
     w = Parameter(Tensor(2.0), "w")
 
     def function():
         before = w * w
-        ops.assign(w, 5)
+        update(w, 5)
         return before + w * w
 
     assert ms.grad(function, None, w)() == 14
+
+
+@pytest.mark.parametrize(
+    ("second_name", "expected"), [(ops.stop_gradient, [3, 5]), (Tensor, [0, 5])]
+)
+def test_a_write_under_a_second_name_is_seen_or_stays_there(second_name, expected):
+    def function(x):
+        y = x * 1
+        second_name(y)[0] = 0
+        return y * y + y
+
+    assert ms.grad(function)(Tensor([1.0, 2.0])).tolist() == expected
+
+
+def test_a_write_without_gradients_leaves_the_variable_in_place():
+    def function(x):
+        y = x * 1
+        with ms._no_grad():
+            y[0] = 5
+        return y * y
+
+    assert ms.grad(function)(Tensor([1.0, 2.0])).tolist() == [10, 4]
+
+
+def test_a_result_that_is_no_tensor_gets_a_warning():
+    with pytest.warns(ms.errors.SorusWarning, match="returned float.*zero"):
+        assert ms.grad(float)(Tensor(1.0)) == 0
 
 
 def test_gradients_share_no_memory():

@@ -57,6 +57,14 @@ def test_long_sums_keep_their_precision():
     assert ops.full(10**5, 10, dtype=ms.float16).mean() == 10
 
 
+def test_optimizer_state_does_not_linger_as_subnormals():
+    optimizer = ms.nn.Momentum([ms.Parameter([1.0], "w")], 0.1, 0.9)
+    optimizer([Tensor([1e-37])])
+    for _ in range(30):
+        optimizer([Tensor([0.0])])
+    assert optimizer.moments[0].item() == 0
+
+
 def test_draws_follow_their_distributions():
     ms.set_seed(0)
     for dtype in (ms.float32, ms.float64):

@@ -20,6 +20,7 @@ from sorus.dtype import all_types, numpy_dtype
         ([], ms.float32),
         ([np.ones(2)], ms.float32),
         ([Tensor(1), Tensor(2)], ms.int64),
+        ([Tensor(1, ms.float16)], ms.float16),
         (np.ones(2), ms.float64),
         (np.float16(1), ms.float16),
         (np.arange(4, dtype=">i2")[::-2], ms.int16),
@@ -69,6 +70,13 @@ def test_promotion(left, right, expected):
     assert (Tensor([1], left) + other).dtype is expected
 
 
+def test_a_0d_tensor_widens_a_sum_but_not_a_product():
+    floats, double = Tensor([1.0]), Tensor(np.sqrt(2))
+    assert (floats * double).dtype is (double / floats).dtype is ms.float32
+    assert (floats + double).dtype is (floats[0] * double).dtype is ms.float64
+    assert (floats.int() * double).dtype is ms.float64
+
+
 def test_integer_arithmetic_never_traps():
     lowest = Tensor([-(2**31), 7, -7, 0], ms.int32)
     assert (lowest // 0).tolist() == [-(2**31), 2**31 - 1, -(2**31), 0]
@@ -92,6 +100,7 @@ ALIASES = {
 COPIES = {
     "array": np.array,
     "copy": Tensor.copy,
+    "shallow copy": copy.copy,
     "deepcopy": copy.deepcopy,
     "from an array": lambda t: Tensor(t.asnumpy()),
     "tensor index": lambda t: t[Tensor([0])],
@@ -113,6 +122,14 @@ def test_an_array_outlives_its_tensor_and_a_tensor_its_array():
     _ = [ops.ones(2) * 9 for _ in range(10)], [np.full(2, 9.0) for _ in range(10)]
     assert array.tolist() == [2, 4]
     assert tensor.tolist() == [3, 4]
+
+
+def test_set_data_leaves_earlier_readings_alone():
+    parameter = ms.Parameter([1.0, 2.0])
+    readings = [parameter.asnumpy(), parameter.data, parameter[:]]
+    parameter.set_data(parameter + 1)
+    assert [reading.tolist() for reading in readings] == [[1, 2]] * 3
+    assert parameter.tolist() == [2, 3]
 
 
 def test_augmented_assignment_rebinds_but_an_item_is_written():
@@ -203,7 +220,7 @@ def test_max_gives_indices_only_where_mindspore_does():
     tensor = Tensor([[1.0, 5.0], [7.0, 3.0]])
     assert tensor.max().item() == 7
     assert tensor.max(axis=1).tolist() == [5, 7]
-    for values, indices in (tensor.max(1), tensor.max(dim=1), ops.max(tensor, 1)):
+    for values, indices in (tensor.max(1), tensor.max(dim=np.int64(1)), ops.max(tensor, 1)):
         assert (values.tolist(), indices.tolist()) == ([5, 7], [1, 0])
     assert [part.item() for part in ops.min(tensor)] == [1, 0]
 

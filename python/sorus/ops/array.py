@@ -49,7 +49,11 @@ def stop_gradient(value: Any) -> Any:
     if isinstance(value, tuple | list):
         constants = [stop_gradient(item) for item in value]
         return constants if isinstance(value, list) else tuple(constants)
-    return _core.stop_gradient(value) if isinstance(value, Tensor) else value
+    if not isinstance(value, Tensor):
+        return value
+    constant = _core.stop_gradient(value)
+    # A write through shared memory would change `value` behind the tape's back.
+    return constant.copy() if _core.is_differentiating() else constant
 
 
 def depend(value: Any, expr: Any) -> Any:
@@ -138,7 +142,7 @@ def pad(
     if mode != "constant":
         cause = f"pad does not have the mode {mode!r} yet."
         raise error(NotImplementedError, cause, fix="use mode='constant'.")
-    amounts = [int(amount) for amount in padding]
+    amounts = list(_core.as_sizes(padding))
     untouched = checked(input_x).ndim - len(amounts) // 2
     if len(amounts) % 2 or untouched < 0:
         cause = f"pad got {len(amounts)} amounts for a tensor of shape {input_x.shape}."

@@ -49,10 +49,17 @@ void Tape::watch(const Tensor& tensor) {
   watched_.emplace_back(tensor, slot_of(tensor));
 }
 
+Tensors Tape::pass_unrecorded(const Call& call) {
+  Tensors outputs = forward(call);
+  // A write changes the values, but the tensor stays the variable that it was.
+  if (&call.primitive == &prim::write_region) slots_[outputs[0].id()] = slot_of(call.inputs[0]);
+  return outputs;
+}
+
 Tensors Tape::intercept(const Call& call) {
   const Primitive& primitive = call.primitive;
   // A view is refreshed only once, so missing that would lose its gradient after the pause too.
-  if (recording_paused() && &primitive != &prim::read_region) return forward(call);
+  if (recording_paused() && &primitive != &prim::read_region) return pass_unrecorded(call);
 
   SmallVector<Slot, 3> input_slots;
   bool depends = false;

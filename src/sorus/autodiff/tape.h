@@ -48,6 +48,7 @@ class Tape final : public Mode {
 
   Slot slot_of(const Tensor& tensor) const;
   void track(const Tensor& tensor);
+  Tensors pass_unrecorded(const Call& call);
   static void propagate(const Node& node, std::vector<Tensor>& gradients);
 
   std::vector<std::pair<Tensor, Slot>> watched_;

@@ -95,6 +95,13 @@ Tensor Tensor::snapshot() const {
   return Tensor(std::move(copy));
 }
 
+Tensor Tensor::relocated() const {
+  Tensor result = empty(shape(), dtype(), device());
+  result.impl_->id = id();
+  result.impl_->provenance = provenance();
+  return result;
+}
+
 void Tensor::become(const Tensor& written, Reread reread) const {
   impl_->id = written.id();
   impl_->reread = reread;

@@ -79,6 +79,8 @@ class Tensor {
   Tensor alias() const;
   // The same value, safe from later writes: see Note [Snapshots].
   Tensor snapshot() const;
+  // The same variable in new, uninitialised memory, leaving the old to whatever else views it.
+  Tensor relocated() const;
 
   // See Note [Value ids].
   ValueId id() const { return impl_->id; }

@@ -34,7 +34,7 @@ template <class T>
 Tensor reduce_middle(ReduceLoop<T> loop, Tensor data, int64_t outer, int64_t rows,
                      int64_t columns) {
   constexpr int64_t kLeafColumns = 512;
-  const int64_t leaf_rows = columns == 1 ? 2048 : 128;
+  const int64_t leaf_rows = columns == 1 ? 1024 : 128;
   const int64_t strips = ceil_div(columns, kLeafColumns);
   do {
     const int64_t leaves = ceil_div(rows, leaf_rows);

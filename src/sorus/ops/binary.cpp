@@ -143,6 +143,18 @@ Tensor binary(const Primitive& primitive, const Operand& a, const Operand& b) {
   return binary(primitive, a, b, common_dtype(a, b));
 }
 
+// In products and quotients alone, MindSpore lets a 0-d tensor adopt the other's width as a number
+// does. Programs rely on it: x / Tensor(np.sqrt(d)) stays float32.
+DType scaling_dtype(const Operand& a, const Operand& b) {
+  const Tensor* x = a.tensor();
+  const Tensor* y = b.tensor();
+  if (x && y && kind_of(x->dtype()) == kind_of(y->dtype()) &&
+      (x->rank() == 0) != (y->rank() == 0)) {
+    return (x->rank() == 0 ? y : x)->dtype();
+  }
+  return common_dtype(a, b);
+}
+
 // A number that the tensor's dtype cannot hold must not wrap around: every uint8 is below 300.
 Tensor compare(const Primitive& primitive, const Operand& a, const Operand& b) {
   const DType dtype = common_dtype(a, b);
@@ -155,10 +167,12 @@ Tensor compare(const Primitive& primitive, const Operand& a, const Operand& b) {
 
 Tensor add(const Operand& a, const Operand& b) { return binary(prim::add, a, b); }
 Tensor sub(const Operand& a, const Operand& b) { return binary(prim::sub, a, b); }
-Tensor mul(const Operand& a, const Operand& b) { return binary(prim::mul, a, b); }
+Tensor mul(const Operand& a, const Operand& b) {
+  return binary(prim::mul, a, b, scaling_dtype(a, b));
+}
 
 Tensor div(const Operand& a, const Operand& b) {
-  return binary(prim::div, a, b, promote(common_dtype(a, b), Kind::Float));
+  return binary(prim::div, a, b, promote(scaling_dtype(a, b), Kind::Float));
 }
 
 Tensor floor_div(const Operand& a, const Operand& b) { return binary(prim::floor_div, a, b); }

@@ -45,7 +45,7 @@ Tensors decompose_sgd(const Call& call) {
     const Tensor g = effective_gradient(in, i);
     Tensor direction = g;
     if (in.update.state_count > 0) {
-      Tensor velocity = momentum * in.state(0, i) + g * (1 - in.update.dampening);
+      Tensor velocity = momentum * ops::widen(in.state(0, i)) + g * (1 - in.update.dampening);
       Tensor stored = velocity;
       if (in.update.state_count > 1) {
         const Tensor& mark = in.state(1, i);

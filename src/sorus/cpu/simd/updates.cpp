@@ -1,7 +1,7 @@
 // Optimizer steps, in one pass over memory.
 
 #include "sorus/cpu/simd/kernels.h"
-#include "sorus/cpu/simd/vec.h"
+#include "sorus/cpu/simd/vec_math.h"
 
 namespace sorus::cpu::SORUS_ISA {
 namespace {
@@ -20,7 +20,10 @@ SORUS_INLINE void descend(const UpdateRule& rule, int64_t first, int64_t last,
 
 SORUS_INLINE Vec blend_into_state(const UpdateRule& rule, int kind, int64_t i, int64_t n,
                                   Vec value) {
-  const Vec state = Vec::load(rule.state[kind] + i, n) * rule.keep[kind] + value * rule.take[kind];
+  Vec state = Vec::load(rule.state[kind] + i, n) * rule.keep[kind] + value * rule.take[kind];
+  // The state of a dead unit would decay to a subnormal and stay there, which is very slow on Intel
+  // processors.
+  state = select(magnitude(state) < 0x1p-126F, 0.F, state);
   state.store(rule.state[kind] + i, n);
   return state;
 }
