@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from opcode import opmap
 from types import FrameType, ModuleType
+from typing import NoReturn, TypeVar
 
-from sorus.aliases import FOREIGN_NAMES, MODULES
+from sorus.aliases import FOREIGN_MEMBERS, FOREIGN_NAMES, MODULES
 from sorus.errors import E, error
+
+T = TypeVar("T", bound=type)
 
 # Where else to look for a name that was sought in the wrong module.
 _MAIN_MODULES = ("", "nn", "ops", "dataset", "dataset.vision", "dataset.transforms", "initializer")
@@ -31,21 +34,44 @@ def nearest(name: str, candidates: Iterable[str], count: int = 3) -> list[str]:
     return [spelling for match in matches for spelling in spellings[match]][:count]
 
 
-def public_names(module: ModuleType) -> list[str]:
-    return [name for name in dir(module) if not name.startswith("_")]
+def public_names(owner: object) -> list[str]:
+    return [name for name in dir(owner) if not name.startswith("_")]
 
 
 def attribute_error(root: str, path: str, name: str, caller: FrameType) -> Exception:
     owner = f"{root}.{path}".rstrip(".")
     if name.startswith("__"):  # a probe by a tool, not a user's mistake
         return AttributeError(f"module {owner!r} has no attribute {name!r}")
-    cause = f"{owner} has no {name!r}: the name is misspelt, or not implemented in Sorus."
     # `from ... import` would replace an AttributeError with a message of its own.
     is_import = caller.f_code.co_code[caller.f_lasti] == opmap["IMPORT_FROM"]
     kind: type[ImportError | AttributeError] = ImportError if is_import else AttributeError
-    failure = _deferred_error(kind, cause, lambda: _advice(root, path, name))
+    failure = _deferred_error(kind, _absence(owner, name), lambda: _advice(root, path, name))
     failure.name = owner if is_import else name  # which also keeps Python from adding its own guess
     return failure
+
+
+def explain_missing_members(kind: T) -> T:
+    """Give a class's instances the same error as a module has."""
+
+    def explain(instance: object, name: str) -> NoReturn:
+        owner = type(instance).__name__
+        if name.startswith("_"):
+            raise AttributeError(f"{owner!r} object has no attribute {name!r}")
+
+        def advice() -> str:
+            found = nearest(name, public_names(instance))
+            return FOREIGN_MEMBERS.get(name) or _offer(found, f"dir({owner})")
+
+        failure = _deferred_error(AttributeError, _absence(owner, name), advice)
+        failure.name = name
+        raise failure
+
+    kind.__getattr__ = explain  # type: ignore[attr-defined]
+    return kind
+
+
+def _absence(owner: str, name: str) -> str:
+    return f"{owner} has no {name!r}: the name is misspelt, or not implemented in Sorus."
 
 
 def module_error(root: str, full_name: str) -> ModuleNotFoundError:
@@ -101,6 +127,10 @@ def _advice(root: str, path: str, name: str) -> str:
         module = sys.modules.get(f"sorus.{other}".rstrip("."))
         if module and name in vars(module) and not isinstance(vars(module)[name], ModuleType):
             return f"if you mean {spell(other, name)}, write that."
+    return _offer(found, f"dir({spell(path, '')})")
+
+
+def _offer(found: list[str], listing: str) -> str:
     if not found:
-        return f"no name there is close; dir({spell(path, '')}) lists those that exist."
+        return f"no name there is close; {listing} lists those that exist."
     return f"the nearest {'name is' if len(found) == 1 else 'names are'} {', '.join(found)}."

@@ -11,6 +11,7 @@ import numpy as np
 from sorus import _core
 from sorus import dtype as dtypes
 from sorus._methods import TensorMethods
+from sorus._missing import explain_missing_members
 from sorus._printing import tensor_repr
 from sorus.dtype import Type, as_dtype, numpy_dtype
 from sorus.errors import error
@@ -63,6 +64,7 @@ def _from_data(data: object, dtype: Type | None) -> Tensor:
     return result
 
 
+@explain_missing_members
 class Tensor(TensorMethods):
     """An array of one dtype on one device.
 

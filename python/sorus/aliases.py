@@ -55,3 +55,11 @@ FOREIGN_NAMES = {
     "ModuleList": "CellList",
     "AdamW": "AdamWeightDecay",
 }
+
+# The fixes for PyTorch's habits with a tensor.
+FOREIGN_MEMBERS = {
+    "backward": "get the gradients from mindspore.value_and_grad(fn, None, optimizer.parameters).",
+    "grad": "use the gradients that mindspore.grad or value_and_grad returns.",
+    "detach": "call ops.stop_gradient(x).",
+    "cuda": "remove the call, and choose the device once with mindspore.set_device('GPU').",
+}

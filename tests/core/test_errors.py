@@ -54,6 +54,8 @@ def test_a_tensor_remembers_its_layer():
         (lambda: ops.expand_dims(ops.ones(4), 0.5), TypeError, r"integer, but got 0\.5"),
         (lambda: ops.cat([ops.ones(4)], None), TypeError, "integer, but got None"),
         (lambda: ops.ones((2, 2, 2)).mean(0, 2), TypeError, "True or False.*one tuple"),
+        (lambda: ops.ones(4).reshap(2), AttributeError, "no 'reshap'.*nearest.* reshape"),
+        (lambda: ops.ones(4).backward(), AttributeError, "value_and_grad"),
         (lambda: ops.ones(4).sum(1), ValueError, "no axis 1"),
         (lambda: ops.ones((2, 3))[0, 3], IndexError, "Index 3.*axis 1"),
         (lambda: ops.ones(3)[0, 0], IndexError, "has 1 axes"),

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sorus import _core
+from sorus._missing import explain_missing_members
 from sorus._tensor import Array
 from sorus.dataset._checks import column_names, flag, integer, other_options, workers
 from sorus.dataset._iterators import DictIterator, TupleIterator
@@ -24,6 +25,7 @@ _REFUSED_BY_BATCH = dict.fromkeys(
 )
 
 
+@explain_missing_members
 class Dataset:
     """Rows with named columns. A method that adds a stage returns a new dataset."""
 
