@@ -11,18 +11,25 @@ namespace {
 constexpr size_t kAlwaysCachedBytes = size_t{64} << 20;
 
 // Eight sizes per doubling: close sizes share blocks, and at most an eighth is wasted.
-size_t rounded(size_t bytes) {
-  const size_t step = std::max<size_t>(std::bit_floor(bytes) / 8, 64);
-  return (std::max<size_t>(bytes, 1) + step - 1) & ~(step - 1);
+struct SizeClass {
+  size_t size;
+  size_t index;
+};
+
+SizeClass size_class(size_t bytes) {
+  const size_t last_byte = std::max<size_t>(bytes, 1) - 1;
+  const size_t step_bits = std::max<size_t>(std::bit_width(last_byte), 10) - 4;
+  const size_t steps = (last_byte >> step_bits) + 1;
+  return {steps << step_bits, 8 * step_bits + steps};
 }
 
 }  // namespace
 
 void* CachingAllocator::allocate(size_t bytes) {
-  const size_t size = rounded(bytes);
+  const auto [size, index] = size_class(bytes);
   const std::scoped_lock lock(mutex_);
   void* block = nullptr;
-  if (std::vector<void*>& blocks = free_blocks_[size]; !blocks.empty()) {
+  if (std::vector<void*>& blocks = free_blocks_[index]; !blocks.empty()) {
     block = blocks.back();
     blocks.pop_back();
     stats_.cached -= size;
@@ -41,9 +48,9 @@ void* CachingAllocator::allocate(size_t bytes) {
 }
 
 void CachingAllocator::release(void* block, size_t bytes) {
-  const size_t size = rounded(bytes);
+  const auto [size, index] = size_class(bytes);
   const std::scoped_lock lock(mutex_);
-  free_blocks_[size].push_back(block);
+  free_blocks_[index].push_back(block);
   stats_.in_use -= size;
   stats_.cached += size;
 }
@@ -59,7 +66,7 @@ MemoryStats CachingAllocator::stats() {
 }
 
 void CachingAllocator::drop_cached_blocks() {
-  for (auto& [size, blocks] : free_blocks_) {
+  for (std::vector<void*>& blocks : free_blocks_) {
     for (void* block : blocks) give_back_(block);
     blocks.clear();
   }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
 namespace sorus {
@@ -41,7 +41,7 @@ class CachingAllocator {
   void* (*acquire_)(size_t);
   void (*give_back_)(void*);
   std::mutex mutex_;
-  std::unordered_map<size_t, std::vector<void*>> free_blocks_;  // by rounded size
+  std::array<std::vector<void*>, 512> free_blocks_;  // by size class
   MemoryStats stats_;
 };
 

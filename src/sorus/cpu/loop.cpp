@@ -99,6 +99,23 @@ class BlockReader {
   alignas(64) std::byte buffer_[kBlockBytes];
 };
 
+// Handles a small call whose operands are all as the loop wants them, for which planning would take
+// longer than computing.
+bool map_directly(BlockLoop loop, const Tensor& output, TensorSpan inputs,
+                  const std::array<DType, LoopPlan::kMostOperands>& dtypes) {
+  if (output.numel() > kGrain || !output.is_contiguous() || output.dtype() != dtypes[0])
+    return false;
+  const void* data[LoopPlan::kMostOperands - 1];
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& x = inputs[i];
+    if (!x.is_contiguous() || x.numel() != output.numel() || x.dtype() != dtypes[i + 1])
+      return false;
+    data[i] = x.data();
+  }
+  loop(output.data(), data, output.numel());
+  return true;
+}
+
 }  // namespace
 
 LoopPlan::LoopPlan(const Tensor& output, TensorSpan inputs) {
@@ -188,7 +205,7 @@ Tensor empty_like_inputs(const Dims& shape, DType dtype, TensorSpan inputs) {
 
 void map_blocks(BlockLoop loop, const Tensor& output, TensorSpan inputs,
                 const std::array<DType, LoopPlan::kMostOperands>& dtypes) {
-  if (output.numel() == 0) return;
+  if (output.numel() == 0 || map_directly(loop, output, inputs, dtypes)) return;
   const LoopPlan plan(output, inputs);
   const int64_t size = size_of(output.dtype());
   const int64_t block = kBlockBytes / size_of(dtypes[inputs.size()]);
