@@ -34,7 +34,7 @@ Device common_device(const Primitive& primitive, TensorSpan inputs) {
 
 void record_provenance(const Call& call, const Tensors& outputs) {
   const Shaping shaping = call.primitive.shaping;
-  const auto origin = std::make_shared_for_overwrite<Origin>();
+  const auto origin = std::make_shared<Origin>();
   origin->operation = call.primitive.name;
   origin->place = here();
   if (shaping == Shaping::Views) {

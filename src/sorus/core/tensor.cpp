@@ -24,7 +24,7 @@ bool is_row_major(const Layout& layout) {
 }  // namespace
 
 Tensor::Tensor(std::shared_ptr<Storage> storage, Layout layout, DType dtype)
-    : impl_(std::make_shared_for_overwrite<Impl>()) {
+    : impl_(std::make_shared<Impl>()) {
   impl_->numel = element_count(layout.shape);
   impl_->is_contiguous = impl_->numel == 0 || is_row_major(layout);
   if (impl_->numel == 0) layout.offset = 0;
