@@ -74,24 +74,65 @@ void multiply_swapped(const Product<float>& p) {
   simd().transpose(p.c, p.c_stride, flipped.data<float>(), p.m, p.n, p.m, p.bias);
 }
 
+void multiply_directly(const Product<float>& p) { simd().multiply(p, thread_scratch()); }
+
+// Each thread multiplies by its own rows of b, and then the partial results are added.
+void multiply_by_depth(const Product<float>& p, int64_t shares) {
+  const Tensor partial = Tensor::empty({shares, p.m, p.n}, DType::Float32);
+  parallel_for(shares, 1, [&](int64_t first, int64_t last) {
+    for (int64_t share = first; share < last; ++share) {
+      const int64_t k = p.k * share / shares;
+      Product<float> part = p;
+      part.k = p.k * (share + 1) / shares - k;
+      part.a.data = p.a.at(0, k);
+      part.b.data = p.b.at(k, 0);
+      part.c = partial.data<float>() + share * p.m * p.n;
+      part.c_stride = p.n;
+      multiply_directly(part);
+    }
+  });
+  static const ReduceLoop<float> add = simd().find_reduction(math::Add::kName);
+  parallel_for(p.m, grain_for(shares * p.n), [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      add(p.c + i * p.c_stride, partial.data<float>() + i * p.n, shares, p.n, p.m * p.n);
+    }
+  });
+}
+
+// Note [Weights stay with their thread]
+// With a small batch, moving a layer's weights between cores can cost as much as multiplying by
+// them, above all between cores that share no cache. So the layer's three products and the
+// optimizer all give a thread the same rows of the weights, or of their gradient.
 void multiply_floats(const Product<float>& p) {
   const int64_t width = simd().width;
+  const int64_t threads = thread_count();
   const auto grain = [](int64_t work_per_item) { return kGrainWork / work_per_item + 1; };
-  const auto by_columns = [&](int64_t unit, const auto& multiply) {
-    parallel_for(ceil_div(p.n, unit), grain(unit * p.m * p.k), [&](int64_t first, int64_t last) {
-      multiply(columns_of(p, first * unit, std::min(last * unit, p.n)));
+  const auto by_columns = [&](void (*multiply)(const Product<float>&)) {
+    parallel_for(ceil_div(p.n, width), grain(width * p.m * p.k), [&](int64_t first, int64_t last) {
+      multiply(columns_of(p, first * width, std::min(last * width, p.n)));
     });
   };
-  const auto direct = [](const Product<float>& part) { simd().multiply(part, thread_scratch()); };
+  const bool is_forward = p.b.row_stride == 1 && p.b.column_stride != 1;
+  const bool is_deep =
+      threads > 1 && p.k >= 2 * threads * p.m && p.m * p.n * p.k >= threads * kGrainWork;
+  const bool is_shallow = p.k < p.m && p.m >= width * threads;
 
-  if (p.b.row_stride == 1 && p.b.column_stride != 1 && p.m < p.n && !p.accumulate) {
-    by_columns(width, multiply_swapped);
-  } else if (p.n >= 2 * p.m) {
-    by_columns(width, direct);
+  if (is_forward && p.m < p.n && !p.accumulate) {
+    by_columns(multiply_swapped);
+  } else if (is_deep && !is_forward && !p.accumulate && p.bias == nullptr) {
+    multiply_by_depth(p, threads);
+  } else if (p.n >= 2 * p.m && !is_shallow) {
+    by_columns(multiply_directly);
   } else {
     parallel_for(p.m, grain(std::max(p.n, width) * p.k),
-                 [&](int64_t first, int64_t last) { direct(rows_of(p, first, last)); });
+                 [&](int64_t first, int64_t last) { multiply_directly(rows_of(p, first, last)); });
   }
+}
+
+// oneDNN is level or ahead, except on tiny products and on those of a layer with a small batch.
+bool ours_is_faster(const Product<float>& p) {
+  const int64_t side = std::min({p.m, p.n, p.k});
+  return p.m * p.n * p.k < (1 << 16) || (side > 4 && side <= 256);
 }
 
 }  // namespace
@@ -101,7 +142,7 @@ void gemm(const Product<T>& p) {
   if (p.m == 0 || p.n == 0) return;
   if constexpr (std::is_same_v<T, float>) {
     if (p.k > 0) {
-      if (!onednn::multiply(p)) multiply_floats(p);
+      if (ours_is_faster(p) || !onednn::multiply(p)) multiply_floats(p);
       return;
     }
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 // What oneDNN does for us. Each function returns false if it has done nothing: in the portable
-// build always, and otherwise where our own code is the better choice.
+// build always, and otherwise where it has no fast way.
 
 #include "sorus/cpu/simd.h"
 #include "sorus/ops/conv.h"

@@ -32,7 +32,7 @@ UpdateRule common_rule(const prim::UpdateInputs& in, size_t i) {
   return rule;
 }
 
-// Each thread takes the same share of every parameter as it had of that parameter's gradient.
+// Each thread takes its share of every parameter: see Note [Weights stay with their thread].
 void run(void (*loop)(const UpdateRule&, int64_t, int64_t), const prim::UpdateInputs& in,
          const std::vector<UpdateRule>& rules) {
   constexpr int64_t kUnit = 256;

@@ -9,14 +9,6 @@
 namespace sorus::cpu::onednn {
 namespace {
 
-// oneDNN is level or ahead, except on tiny products and on a layer's forward pass with a batch or a
-// width of a few hundred at most, where it spends too long transposing the weights.
-bool ours_is_faster(const Product<float>& p) {
-  const bool is_forward = p.b.row_stride == 1 && p.b.column_stride != 1;
-  const int64_t side = std::min(p.m, p.n);
-  return p.m * p.n * p.k < (1 << 16) || (is_forward && side > 4 && side <= 256);
-}
-
 struct BlasLayout {
   char transpose;
   int64_t stride;
@@ -31,7 +23,6 @@ std::optional<BlasLayout> blas_layout(const Matrix<float>& x, int64_t rows, int6
 }  // namespace
 
 bool multiply(const Product<float>& p) {
-  if (ours_is_faster(p)) return false;
   const auto a = blas_layout(p.a, p.m, p.k);
   const auto b = blas_layout(p.b, p.k, p.n);
   if (!a || !b) return false;
