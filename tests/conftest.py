@@ -1,0 +1,84 @@
+"""The suite runs on the CPU, unless --gpu selects the stand-in or a real card."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+GPU_TESTS = Path(__file__).parent / "gpu"
+STANDIN_FIXTURES = {"gpu_log", "under_standin"}
+
+sys.path.insert(0, str(GPU_TESTS))  # for `import standin`
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--gpu",
+        choices=["standin", "real"],
+        help="run with the GPU selected, and include tests/gpu",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "standin: needs the stand-in; skipped on a real card")
+    config.addinivalue_line("markers", "cpu_only: about the CPU; skipped with --gpu")
+    gpu = config.getoption("--gpu")
+    if gpu is None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        return
+    os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # the tolerances are those of float32
+    try:
+        if gpu == "standin":
+            enter_standin()
+        select_gpu()
+    except Exception as failure:
+        raise pytest.UsageError(f"--gpu={gpu} cannot be had: {failure}") from failure
+
+
+def enter_standin():
+    import standin
+
+    given = {name: os.environ.get(f"STANDIN_{name.upper()}") for name in standin.SETTINGS}
+    os.environ.update(standin.environment(**{name: given[name] for name in given if given[name]}))
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+    # A violation ends the process, and what pytest has captured is lost with it.
+    standin.library().standin_report_to(os.dup(2))
+
+
+def select_gpu():
+    import sorus
+
+    sorus.set_device("GPU")
+
+
+def reason_to_skip(item, gpu):
+    if gpu is None:
+        return "needs --gpu=standin or --gpu=real" if GPU_TESTS in item.path.parents else None
+    if item.get_closest_marker("cpu_only"):
+        return "is about the CPU"
+    if gpu == "real" and item.get_closest_marker("standin"):
+        return "needs the stand-in"
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if STANDIN_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("standin")
+        if reason := reason_to_skip(item, config.getoption("--gpu")):
+            item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(autouse=True)
+def _on_the_chosen_device(pytestconfig):
+    if pytestconfig.getoption("--gpu") is None:
+        yield
+        return
+    from sorus import _core
+
+    select_gpu()
+    yield
+    select_gpu()  # the test may have chosen the CPU
+    _core.gpu.synchronize()  # so that a late fault blames this test

@@ -1,0 +1,303 @@
+"""The stand-in catches planted faults, and passes each fault's sound twin."""
+
+import textwrap
+
+import pytest
+
+START = """
+import os, sys, threading
+from raw_cuda import *
+
+faulty = sys.argv[1] == "faulty"
+use_card()
+numbers = np.arange(64, dtype=np.float32)
+x = upload(numbers)
+call("cuCtxSynchronize")
+"""
+WRONG_DATA = "AssertionError: wrong data"
+
+
+@pytest.fixture
+def twins(under_standin):
+    def check(program, report, **settings):
+        """Run a program as it is sound, and as it is with `faulty` set."""
+        source = START + textwrap.dedent(program)
+        sound = under_standin(source, "sound", **settings)
+        assert (sound.returncode, sound.stderr) == (0, "")
+        faulty = under_standin(source, "faulty", **settings)
+        assert faulty.returncode != 0
+        assert report in faulty.stderr
+
+    return check
+
+
+@pytest.fixture
+def passes(under_standin):
+    def check(program, **settings):
+        result = under_standin(START + textwrap.dedent(program), "sound", **settings)
+        assert (result.returncode, result.stderr) == (0, "")
+
+    return check
+
+
+HOST_FAULTS = {
+    "host reads device memory": (
+        """
+        seen = view(x, 64) if faulty else download(x, 64)
+        assert seen[5] == 5
+        """,
+        "in host code: device memory at",
+    ),
+    "no synchronisation": (
+        """
+        seen = pinned(64)
+        call("cuMemcpyDtoHAsync_v2", seen, x, 256, 0)
+        if not faulty:
+            call("cuStreamSynchronize", 0)
+        assert (seen == numbers).all(), "wrong data"
+        """,
+        WRONG_DATA,
+    ),
+    "no wait between streams": (
+        """
+        producer, consumer, event = new_stream(), new_stream(), make("cuEventCreate", 2)
+        y = upload(numbers, producer)
+        call("cuEventRecord", event, producer)
+        if not faulty:
+            call("cuStreamWaitEvent", consumer, event, 0)
+        assert (download(y, 64, stream=consumer) == numbers).all(), "wrong data"
+        """,
+        WRONG_DATA,
+    ),
+    "the legacy stream does not wait for a non-blocking one": (
+        """
+        y = upload(numbers, new_stream(blocking=not faulty))
+        assert (download(y, 64) == numbers).all(), "wrong data"
+        """,
+        WRONG_DATA,
+    ),
+    "a pinned buffer is reused early": (
+        """
+        staging, event = pinned(64), make("cuEventCreate", 2)
+        staging[:] = numbers
+        y = upload(staging)
+        call("cuEventRecord", event, 0)
+        while not faulty and status_of("cuEventQuery", event):
+            pass
+        staging[:] = 0
+        assert (download(y, 64) == numbers).all(), "wrong data"
+        """,
+        WRONG_DATA,
+    ),
+    "new memory is read": (
+        """
+        y = allocate(256)
+        if not faulty:
+            call("cuMemsetD8Async", y, 0, 256, 0)
+        assert not download(y, 64).any(), "wrong data"
+        """,
+        WRONG_DATA,
+    ),
+    "a copy is too long": (
+        "download(x, 256 + faulty, np.uint8)",
+        "in cuMemcpyDtoHAsync_v2: the source of 257 bytes at offset 0 is outside",
+    ),
+    "a thread has no context": (
+        """
+        worker = threading.Thread(target=lambda: (faulty or use_card(), allocate(4)))
+        worker.start()
+        worker.join()
+        """,
+        "in cuMemAlloc_v2: the calling thread has no current context",
+    ),
+    "a kernel is of another card": (
+        """
+        launch = kernel("")
+        use_card(int(faulty))
+        launch(x)
+        """,
+        "in kernel planted: it is loaded on card 0, but card 1 is current",
+    ),
+    "memory is of another card": (
+        """
+        use_card(int(faulty))
+        kernel("x[i] = 0;")(x)
+        call("cuCtxSynchronize")
+        """,
+        "is on card 0, but the work runs on card 1",
+    ),
+    "a kernel gets pageable memory": (
+        """
+        seen = numbers if faulty else pinned(64)
+        kernel("x[i] = 7;")(seen.ctypes.data)
+        call("cuCtxSynchronize")
+        assert (seen == 7).all()
+        """,
+        "it is pageable host memory",
+    ),
+    "an empty grid": ('kernel("")(x, blocks=int(not faulty))', "the grid (0, 1, 1) is empty"),
+    "a block over the bound": ('kernel("")(x, threads=256 + faulty)', "bound of 256 threads"),
+    "an image for another generation": (
+        'make("cuModuleLoadData", compile_image("", "sm_75" if faulty else "sm_80"))',
+        "cuModuleLoadData returned 209",
+    ),
+    "a forked child uses the card": (
+        """
+        if not faulty or os.fork() == 0:
+            allocate(4)
+        else:
+            sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        """,
+        "cuMemAlloc_v2 returned 3",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HOST_FAULTS)
+def test_a_fault_of_host_code_is_caught(twins, name):
+    twins(*HOST_FAULTS[name], cards=2)
+
+
+PACK = "struct alignas(16) Pack { float v[4]; };"
+BIG = "struct Big { float v[16]; };"
+STORE = "__shared__ float s[64]; s[i] = x[i];"
+
+# A kernel over the numbers 0 to 63, what it leaves in x[1] when FAULT is 0, and the report.
+KERNEL_FAULTS = {
+    "a write one byte past a buffer": (
+        "if (i == 0) ((char*)x)[255 + FAULT] = 0;",
+        1,
+        "a write of 1 bytes at offset 256 is outside its allocation of 256 bytes",
+    ),
+    "a read before a buffer": (
+        "if (i == 1) x[i] = ((const float* __restrict__)x)[i - 1 - FAULT];",
+        0,
+        "a read of 4 bytes at offset -4 is outside",
+    ),
+    "a struct returned past a buffer": (
+        BIG + "auto make = [](float v) __noinline__ { return Big{{v, v}}; };"
+        "if (i == 1) ((Big*)(x + FAULT))[3] = make(x[1]);",
+        1,
+        "is outside its allocation of 256 bytes",
+    ),
+    "a misaligned vector load": (
+        PACK + "if (i == 1) { Pack p = *(const Pack*)(x + 4 + FAULT); x[i] = p.v[2]; }",
+        6,
+        "a load or store is misaligned",
+    ),
+    "a misaligned vector store": (
+        PACK + "if (i == 1) *(Pack*)(x + FAULT) = Pack{{9, 8, 7, 6}};",
+        8,
+        "a load or store is misaligned",
+    ),
+    "no barrier before a read": (
+        STORE + "if (!FAULT) __syncthreads(); x[i] = s[63 - i];",
+        62,
+        "with no barrier between",
+    ),
+    "no barrier before a second write": (
+        STORE + "__syncthreads(); x[i] = s[63 - i]; if (!FAULT) __syncthreads(); s[i] = 0;"
+        "__syncthreads(); x[i] += s[0];",
+        62,
+        "with no barrier between",
+    ),
+    "a warp's barrier between warps": (
+        STORE + "__syncwarp(); x[i] = s[i ^ (FAULT ? 32 : 16)];",
+        17,
+        "with no barrier between",
+    ),
+    "a barrier that some threads skip": (
+        "if (i < 64 - FAULT) __syncthreads();",
+        1,
+        "only 63 of the 64 threads of block 0 reach the barrier",
+    ),
+    "two barriers in branches": (
+        "if (i < 32 * FAULT) __syncthreads();\n else __syncthreads();",
+        1,
+        "wait at different barriers",
+    ),
+    "a shuffle that some lanes skip": (
+        "if (i < 16) x[i] = __shfl_xor_sync(FAULT ? ~0U : 0xFFFF, x[i], 2);",
+        3,
+        "names the lanes 0xffffffff, but only 0x0000ffff reach it",
+    ),
+    "an index past shared memory": (
+        STORE + "__syncthreads(); x[i] = s[i + FAULT];",
+        1,
+        "outside the block's 256 bytes of shared memory",
+    ),
+    "too much shared memory": (
+        "__shared__ char s[49152 + FAULT]; s[i] = 5; __syncthreads(); x[i] = s[0];",
+        5,
+        "49153 bytes of static shared memory",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KERNEL_FAULTS)
+def test_a_fault_of_a_kernel_is_caught(twins, name):
+    body, expected, report = KERNEL_FAULTS[name]
+    program = f"""
+        kernel({body!r}.replace("FAULT", str(int(faulty))))(x)
+        assert download(x, 64)[1] == {expected}
+        """
+    twins(program, report)
+
+
+def test_collectives_give_what_cuda_documents(passes):
+    passes("""
+        n, lane = np.arange(64), np.arange(64) % 32
+        for expression, expected in {
+            "__shfl_sync(~0U, i, 3, 8)": n // 8 * 8 + 3,
+            "__shfl_up_sync(~0U, double(i), 2, 16)": np.where(n % 16 >= 2, n - 2, n),
+            "__shfl_down_sync(~0U, long(i), 5)": np.where(lane < 27, n + 5, n),
+            "__shfl_xor_sync(~0U, i, 8, 8)": np.where(n & 8, n - 8, n),
+            "__ballot_sync(~0U, i % 32 < 3 + i / 32)": np.where(n < 32, 7, 15),
+            "__ffs(__match_any_sync(~0U, i / 4))": lane // 4 * 4 + 1,
+            "__any_sync(~0U, i == 40)": n >= 32,
+            "__syncthreads_count(i % 3 == 0) + __syncthreads_or(i > 99)": 22,
+        }.items():
+            kernel(f"x[i] = {expression};")(x)
+            np.testing.assert_array_equal(download(x, 64), expected, expression)
+        """)
+
+
+def test_every_thread_runs_once_in_a_scrambled_order(passes):
+    passes("""
+        y = upload(np.zeros(1 + 12 * 50, np.int32))
+        kernel("((int*)x)[1 + i] = atomicAdd((int*)x, 1);")(y, blocks=12, threads=50)
+        turns = download(y + 4, (12, 50), np.int32)
+        assert sorted(turns.flat) == list(range(600))
+        assert (np.diff(turns, axis=0) < 0).any() and (np.diff(turns, axis=1) < 0).any()
+        """)
+
+
+def test_shared_memory_is_poisoned_for_each_block(passes):
+    passes("""
+        kernel("__shared__ volatile float s; x[i] = s; s = 1;")(x, blocks=64, threads=1)
+        assert np.isnan(download(x, 64)).all()
+        """)
+
+
+def test_settings_and_the_log(passes):
+    program = """
+        assert x % 512 == 256
+        count = np.zeros(1, np.int32)
+        call("cuDeviceGetCount", count)
+        assert count == 1
+        log = standin.Log()
+        statuses = [status_of("cuMemAlloc_v2", byref(c_void_p()), n << 20) for n in (1, 30, 9)]
+        assert statuses == [999, 2, 0]
+        stream = new_stream()
+        kernel("")(x, stream=stream)
+        assert log.launches == [("cuLaunchKernel", "planted", stream, 0)]
+        assert len(log.allocations) == 3 and not log.synchronizations
+        """
+    memory = {"memory": 64 << 20, "memory_held": 40 << 20}
+    passes(
+        program,
+        cards=3,
+        env={"CUDA_VISIBLE_DEVICES": "2,7,0"},
+        fail="cuMemAlloc_v2:999:2",
+        **memory,
+    )
