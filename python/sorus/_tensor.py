@@ -59,7 +59,7 @@ def _from_data(data: object, dtype: Type | None) -> Tensor:
     if dtype is None and isinstance(data, list | tuple):
         dtype = None if array.dtype == np.float16 else _LIST_DTYPES.get(array.dtype.kind)
     borrowed = _borrow(array)
-    result = _core.copy(borrowed) if dtype in (None, borrowed.dtype) else borrowed.astype(dtype)
+    result = _core.clone(borrowed, dtype or borrowed.dtype)
     _core.made_by_user(result)
     return result
 
@@ -202,7 +202,7 @@ class Tensor(TensorMethods):
         return format(self._item(), specification) if specification else str(self)
 
     def __copy__(self) -> Tensor:
-        return _core.copy(self)
+        return _core.clone(self, self.dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensor, (self.asnumpy(),), vars(self) or None

@@ -38,8 +38,8 @@ def _as_tensor(data: object) -> Tensor:
     )
 
 
-def _own_copy(tensor: Tensor) -> Tensor:
-    return _core.copy(_core.stop_gradient(tensor))
+def _own_copy(tensor: Tensor, dtype: Type | None = None) -> Tensor:
+    return _core.clone(_core.stop_gradient(tensor), dtype or tensor.dtype)
 
 
 def _restore(kind: type[P], tensor: Tensor) -> P:
@@ -116,7 +116,7 @@ class Parameter(Tensor):
         """
         value = data if isinstance(data, int | float) else _as_tensor(data)
         if isinstance(value, Tensor) and value.shape != self.shape:
-            updated = _own_copy(_core.cast(value, self.dtype))
+            updated = _own_copy(value, self.dtype)
         else:
             updated = _core.relocated(self)
             _core.assign(updated, value)
@@ -137,7 +137,7 @@ class Parameter(Tensor):
     def set_dtype(self, dtype: Type) -> Type:
         """Convert the values to `dtype`, and return it."""
         if as_dtype(dtype) is not self.dtype:
-            self._rebind(_own_copy(_core.cast(self, as_dtype(dtype))))
+            self._rebind(_own_copy(self, as_dtype(dtype)))
         return self.dtype
 
     def init_data(self: P, layout: None = None, set_sliced: bool = False) -> P:

@@ -74,6 +74,19 @@ void relock(void* state) {
     park_at_shutdown([state] { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); });
 }
 
+nb::object decoded(std::string_view text) {
+  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "backslashreplace");
+}
+
+void warn_in_python(const Error& problem) {
+  const nb::gil_scoped_acquire gil;
+  nb::list notes;
+  for (const std::string& note : problem.notes()) notes.append(decoded(note));
+  nb::module_::import_("sorus.errors")
+      .attr("warn")(decoded(problem.cause()), "fix"_a = decoded(problem.remedy()),
+                    "notes"_a = notes);
+}
+
 PyObject* exception_class(ErrorKind kind) {
   switch (kind) {
     case ErrorKind::Value:
@@ -91,9 +104,7 @@ PyObject* exception_class(ErrorKind kind) {
   }
 }
 
-nb::object message_of(const Error& error) {
-  return nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
-}
+nb::object message_of(const Error& error) { return decoded(error.what()); }
 
 void translate(const std::exception_ptr& thrown, void*) {
   try {
@@ -115,7 +126,7 @@ void bind_host(nb::module_& module) {
 
   module.def("install_host", [](const nb::tuple& prefixes) {
     internal_prefixes = nb::tuple(prefixes).release();
-    host() = {locate, describe, unlock, relock};
+    host() = {locate, describe, unlock, relock, warn_in_python};
   });
   module.def("users_line", []() -> std::pair<std::string, int> {
     const Site site = locate();

@@ -73,7 +73,13 @@ SmallVector<ops::Subscript, 4> subscripts(nb::handle key) {
 
 // Lends a contiguous host tensor's bytes to Python, and keeps them alive.
 struct Memory {
+  explicit Memory(const Tensor& x) : tensor(ops::on_host(x)), anchor(tensor.storage()) {
+    // Python may write through the buffer without telling us.
+    tensor.storage().prepare_write();
+  }
+
   Tensor tensor;
+  Storage::Anchor anchor;
 };
 
 int lend_memory(PyObject* self, Py_buffer* view, int flags) {
@@ -107,18 +113,12 @@ void bind_tensor(nb::module_& module) {
   static const PyType_Slot kMemorySlots[] = {
       {Py_bf_getbuffer, reinterpret_cast<void*>(lend_memory)}, {0, nullptr}};
   nb::class_<Memory>(module, "Memory", nb::type_slots(kMemorySlots))
-      .def(
-          "__init__",
-          [](Memory* self, const Tensor& tensor) {
-            // Python may write through the buffer without telling us.
-            tensor.storage().prepare_write();
-            new (self) Memory{ops::contiguous(ops::to_device(tensor, kCpu))};
-          },
-          "tensor"_a);
+      .def(nb::init<const Tensor&>(), "tensor"_a);
   module.def("borrow_buffer", borrow_buffer, "buffer"_a, "shape"_a, "dtype"_a);
   module.def("scalar", [](Scalar value, DType dtype) {
     return Tensor(Tensor::scalar(value, dtype).made_by("Tensor(...)"));
   });
+  module.def("clone", ops::clone, "tensor"_a, "dtype"_a);
   module.def("relocated", [](const Tensor& tensor) { return tensor.relocated(); });
   module.def("as_sizes", [](const Dims& sizes) { return sizes; });
   module.def("made_by_user", [](const Tensor& tensor) { tensor.made_by("Tensor(...)"); });

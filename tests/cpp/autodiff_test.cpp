@@ -1,8 +1,6 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <cstdlib>
-#include <cstring>
 
 #include "sorus/autodiff/tape.h"
 #include "sorus/sorus.h"
@@ -74,29 +72,6 @@ TEST(Mode, AnErrorInTheBackwardPassNamesTheForwardOperation) {
     FAIL();
   } catch (const Error& error) {
     EXPECT_STREQ(error.what(), "Planted.\n  This happened in the backward pass of sin.");
-  }
-}
-
-TEST(Device, TensorsAndGradientsMoveThroughABackEnd) {
-  static constexpr Backend kMemoryOnly{
-      .allocate = [](Device, size_t bytes) { return std::malloc(bytes + 1); },
-      .release = [](Device, void* memory, size_t) { std::free(memory); },
-      .copy = [](Device, void* to, Device, const void* from,
-                 size_t bytes) { std::memcpy(to, from, bytes); },
-  };
-  const Device other{DeviceType::Gpu, 0};
-  register_backend(other.type, kMemoryOnly);
-  for (const int64_t rows : {0, 2}) {
-    const Tensor x = ops::uniform({rows, 6});
-    const Tensor strided = ops::swap_axes(ops::slice(x, 1, {}, {}, 2), 0, 1);
-    const Tensor moved = ops::to_device(strided, other);
-    EXPECT_EQ(moved.device(), other);
-    EXPECT_TRUE(ops::all(ops::equal(ops::to_device(moved, kCpu), strided)).item().to_int());
-    EXPECT_THROW(moved + strided, Error);
-    EXPECT_THROW(ops::exp(moved), Error);  // this back end has no kernels
-
-    const auto round_trip = [&] { return ops::to_device(ops::to_device(x, other), kCpu) * 3; };
-    EXPECT_EQ(value(ops::sum(derivative(round_trip, x))), 3 * x.numel());
   }
 }
 

@@ -1,9 +1,13 @@
 #include "sorus/core/apply.h"
 
+#include <algorithm>
+#include <forward_list>
 #include <memory>
 #include <utility>
 
+#include "sorus/core/backend.h"
 #include "sorus/core/error.h"
+#include "sorus/core/placement.h"
 
 namespace sorus {
 namespace {
@@ -12,25 +16,6 @@ namespace {
 constexpr int64_t kUnlockElements = 1 << 16;
 
 thread_local const ModeScope* innermost_scope = nullptr;
-
-// A 0-d tensor on the host goes with inputs on any device.
-Device common_device(const Primitive& primitive, TensorSpan inputs) {
-  const Tensor* placed = nullptr;
-  for (const Tensor& input : inputs) {
-    if (!input.defined()) {
-      throw value_error(primitive.name, ": an input is a tensor that holds no data.")
-          .fix("give that tensor a value first.");
-    }
-    if (input.rank() == 0 && input.device().is_cpu()) continue;
-    if (placed != nullptr && placed->device() != input.device()) {
-      throw runtime_error(primitive.name, ": one input is on ", placed->device(),
-                          " and another on ", input.device(), ".")
-          .fix("move one of them with move_to().");
-    }
-    placed = &input;
-  }
-  return placed != nullptr ? placed->device() : kCpu;
-}
 
 void record_provenance(const Call& call, const Tensors& outputs) {
   const Shaping shaping = call.primitive.shaping;
@@ -58,14 +43,41 @@ void record_provenance(const Call& call, const Tensors& outputs) {
   }
 }
 
-Tensors run_kernel(const Call& call, const Kernel& kernel) {
+Tensors run_on_host(const Call& call, const Kernel& kernel) {
   int64_t elements = 0;
-  if (call.primitive.shaping != Shaping::Views) {
-    for (const Tensor& input : call.inputs) elements += input.numel();
-  }
+  for (const Tensor& input : call.inputs) elements += input.numel();
   if (elements < kUnlockElements) return kernel.run(call);
+  std::forward_list<Storage::Anchor> anchors;  // another thread may be about to use the GPU
+  for (const Tensor& input : call.inputs) anchors.emplace_front(input.storage());
   const HostUnlocked unlocked;
   return kernel.run(call);
+}
+
+Tensors run_on_device(const Call& call, const Kernel& kernel, size_t written) {
+  const StagedInputs staged(call, kernel, written);
+  const Call there{call.primitive, staged.inputs(), call.attributes, call.device, call.outputs};
+  Tensors outputs = backend_for(call.device).run(there, kernel.run);
+  staged.write_back();
+  return outputs;
+}
+
+std::string operation_note(const Call& call) {
+  constexpr size_t kMostShown = 4;
+  std::string text = cat("The operation was ", call.primitive.name);
+  for (size_t i = 0; i < std::min(call.inputs.size(), kMostShown); ++i) {
+    text += cat(i == 0 ? ", on " : " and ", call.inputs[i].dtype(), " ", call.inputs[i].shape());
+  }
+  return text + (call.inputs.size() > kMostShown ? " and more." : ".");
+}
+
+Tensors run_kernel(const Call& call, const Kernel& kernel, size_t written) {
+  if (call.primitive.shaping == Shaping::Views) return kernel.run(call);
+  try {
+    return call.device.is_cpu() ? run_on_host(call, kernel) : run_on_device(call, kernel, written);
+  } catch (Error& error) {
+    if (error.lacks_operation()) error.name_operation(operation_note(call));
+    throw;
+  }
 }
 
 Tensors execute(const Call& call) {
@@ -79,7 +91,7 @@ Tensors execute(const Call& call) {
     throw runtime_error(primitive.name, " has no kernel for these inputs on ", call.device, ".")
         .fix("run it on the CPU.");
   }
-  Tensors outputs = has_kernel ? run_kernel(call, kernel) : primitive.decomposition(call);
+  Tensors outputs = has_kernel ? run_kernel(call, kernel, written) : primitive.decomposition(call);
   if (!has_kernel) {
     // The steps of a decomposition are private: no result may turn out to be a view or an input.
     for (Tensor& output : outputs) output = output.alias();
@@ -91,7 +103,8 @@ Tensors execute(const Call& call) {
 }  // namespace
 
 Tensors apply(const Primitive& primitive, TensorSpan inputs, Attributes attributes) {
-  Call call{primitive, inputs, std::move(attributes), common_device(primitive, inputs), {}};
+  Call call{primitive, inputs, std::move(attributes), kCpu, {}};
+  place(call);
   primitive.shape_rule(call);
   if (innermost_scope == nullptr) return execute(call);
   for (const Tensor& input : inputs) input.refresh();

@@ -1,49 +1,42 @@
 #include "sorus/core/device.h"
 
-#include <array>
 #include <atomic>
-#include <cstring>
 
-#include "sorus/core/allocator.h"
-#include "sorus/core/error.h"
+#include "sorus/core/backend.h"
 
 namespace sorus {
 namespace {
 
-constexpr Backend kHostBackend{
-    .allocate = [](Device, size_t bytes) { return host_allocator().allocate(bytes); },
-    .release = [](Device, void* memory, size_t bytes) { host_allocator().release(memory, bytes); },
-    .copy = [](Device, void* to, Device, const void* from,
-               size_t bytes) { std::memcpy(to, from, bytes); },
-};
-
-constinit std::array<const Backend*, kDeviceTypeCount> backends{&kHostBackend};
+constinit std::atomic<bool> is_chosen{false};
 constinit std::atomic<Device> chosen_device{kCpu};
+constinit thread_local std::optional<Device> override_here;
+
+// No lock: choosing may call the host, whose own lock another thread may hold while it waits for
+// ours. Threads that race choose alike.
+void choose_device() {
+  const Backend& gpu = backend_for({DeviceType::Gpu});
+  const Device device = gpu.preferred ? gpu.preferred().value_or(kCpu) : kCpu;
+  if (is_chosen) return;
+  chosen_device = device;
+  is_chosen = true;
+}
 
 }  // namespace
 
 std::string to_text(Device device) { return device.is_cpu() ? "CPU" : cat("GPU:", device.index); }
 
-void register_backend(DeviceType type, const Backend& backend) {
-  backends[static_cast<size_t>(type)] = &backend;
+Device default_device() {
+  if (override_here) return *override_here;
+  if (!is_chosen) choose_device();
+  return chosen_device;
 }
-
-const Backend& backend_for(Device device) {
-  const Backend* backend = backends[static_cast<size_t>(device.type)];
-  if (backend == nullptr) {
-    throw runtime_error("A GPU was requested, but this build of Sorus has no GPU support.")
-        .fix(
-            "choose the CPU with mindspore.set_device(\"CPU\") or "
-            "set_context(device_target=\"CPU\").");
-  }
-  return *backend;
-}
-
-Device default_device() { return chosen_device; }
 
 void set_default_device(Device device) {
-  backend_for(device);
+  if (const auto open = backend_for(device).open) open(device);
   chosen_device = device;
+  is_chosen = true;
 }
+
+DeviceScope::DeviceScope(Device device) : override_(override_here, device) {}
 
 }  // namespace sorus

@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "sorus/core/scoped.h"
 
 namespace sorus {
 
@@ -22,21 +25,19 @@ inline constexpr Device kCpu{};
 // "CPU", "GPU:0".
 std::string to_text(Device device);
 
-// How a kind of device manages memory. Its kernels are registered by primitive.
-struct Backend {
-  // Null if the device has no memory left.
-  void* (*allocate)(Device, size_t bytes);
-  void (*release)(Device, void* memory, size_t bytes);
-  // At least one end is on this back end. Host memory is ready to read when it returns.
-  void (*copy)(Device to_device, void* to, Device from_device, const void* from, size_t bytes);
-};
-
-void register_backend(DeviceType type, const Backend& backend);
-// Throws if this build has no back end for the device.
-const Backend& backend_for(Device device);
-
-// Where new tensors go unless told otherwise.
+// The chosen device: where work runs, and where new tensors go. Until one is set, the first call
+// chooses a usable GPU, or else the CPU.
 Device default_device();
+// Throws if the device cannot be used.
 void set_default_device(Device device);
+
+// Overrides the chosen device on this thread.
+class DeviceScope {
+ public:
+  explicit DeviceScope(Device device);
+
+ private:
+  Scoped<std::optional<Device>> override_;
+};
 
 }  // namespace sorus

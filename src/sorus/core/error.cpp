@@ -1,5 +1,7 @@
 #include "sorus/core/error.h"
 
+#include <cstdio>
+
 namespace sorus {
 
 const char* Error::what() const noexcept {
@@ -26,6 +28,14 @@ const char* Error::what() const noexcept {
     return message_.c_str();
   } catch (...) {
     return cause_.c_str();
+  }
+}
+
+void warn(const Error& problem) {
+  if (host().warn != nullptr) {
+    host().warn(problem);
+  } else {
+    std::fprintf(stderr, "Warning: %s\n", problem.what());
   }
 }
 

@@ -36,13 +36,28 @@ class Error : public std::exception {
     return std::move(*this);
   }
 
+  // For a failure deep inside a kernel: `apply` adds which operation was running, on what.
+  Error&& in_running_operation() && {
+    lacks_operation_ = true;
+    return std::move(*this);
+  }
+  bool lacks_operation() const { return lacks_operation_; }
+  void name_operation(std::string note) {
+    notes_.insert(notes_.begin(), std::move(note));
+    lacks_operation_ = false;
+  }
+
   ErrorKind kind() const { return kind_; }
+  const std::string& cause() const { return cause_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+  const std::string& remedy() const { return fix_; }
   // The whole message. An error thrown where the host's line could not be read, as on a worker
   // thread, takes the line of whoever first asks for it.
   const char* what() const noexcept override;
 
  private:
   ErrorKind kind_;
+  bool lacks_operation_ = false;
   std::string cause_;
   std::vector<std::string> notes_;
   std::string fix_;
@@ -66,5 +81,8 @@ template <class... Pieces>
 Error runtime_error(const Pieces&... cause) {
   return {ErrorKind::Runtime, cat(cause...)};
 }
+
+// May throw, if the user has turned warnings into errors.
+void warn(const Error& problem);
 
 }  // namespace sorus

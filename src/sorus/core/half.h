@@ -6,12 +6,20 @@
 namespace sorus {
 
 // The 16-bit floats are storage formats: arithmetic on them is done in float32.
-// Both round to nearest, ties to even.
+// Both round to nearest, ties to even. GPU kernels share this file.
 
 struct Float16 {
   uint16_t bits;
 
   Float16() = default;
+#ifdef __CUDA_ARCH__
+  explicit Float16(float value) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
+  explicit operator float() const {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+  }
+#else
   explicit Float16(float value) {
     const auto raw = std::bit_cast<uint32_t>(value);
     const uint32_t magnitude = raw & 0x7fffffffU;
@@ -33,6 +41,7 @@ struct Float16 {
                                : std::bit_cast<uint32_t>(std::bit_cast<float>(shifted) * 0x1p112F);
     return std::bit_cast<float>(sign | magnitude);
   }
+#endif
 };
 
 struct BFloat16 {

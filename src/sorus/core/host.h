@@ -4,6 +4,8 @@
 
 namespace sorus {
 
+class Error;
+
 // A place in the user's program. It is cheap to record and becomes text only in a message.
 struct Site {
   const void* code = nullptr;
@@ -27,6 +29,8 @@ struct Host {
   // Let the host's other threads run during long native work, and take the lock back.
   void* (*unlock)() = []() -> void* { return nullptr; };
   void (*relock)(void* token) = [](void*) {};
+  // Shows a problem that the program survives. If null, it is printed. Call `sorus::warn`.
+  void (*warn)(const Error&) = nullptr;
 };
 
 inline Host& host() {

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "sorus/core/inline.h"
+
 namespace sorus {
 
 // Philox4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011). Any block of
@@ -14,14 +16,14 @@ struct Philox {
     uint32_t word[4];
   };
 
-  [[gnu::always_inline]] constexpr Block block(uint64_t number) const {
+  SORUS_INLINE constexpr Block block(uint64_t number) const {
     auto a = static_cast<uint32_t>(number);
     auto b = static_cast<uint32_t>(number >> 32);
     auto c = static_cast<uint32_t>(stream);
     auto d = static_cast<uint32_t>(stream >> 32);
     auto key0 = static_cast<uint32_t>(seed);
     auto key1 = static_cast<uint32_t>(seed >> 32);
-#pragma GCC unroll 10
+    SORUS_UNROLL
     for (int round = 0; round < 10; ++round) {
       const uint64_t left = uint64_t{0xD2511F53U} * a;
       const uint64_t right = uint64_t{0xCD9E8D57U} * c;

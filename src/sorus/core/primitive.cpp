@@ -10,20 +10,20 @@ std::vector<const Primitive*>& registry() {
   return primitives;
 }
 
-void install(size_t device, const KernelTable::Row& row) {
-  row.primitive.kernels[device] = {row.run, row.supports};
+void install(size_t device, const KernelTable::Row& row, KernelTable::ReadsOnHost reads) {
+  row.primitive.kernels[device] = {row.run, row.supports, reads};
   if (std::ranges::count(registry(), &row.primitive) == 0) registry().push_back(&row.primitive);
 }
 
 }  // namespace
 
-KernelTable::KernelTable(DeviceType device, std::initializer_list<Row> rows) {
-  for (const Row& row : rows) install(static_cast<size_t>(device), row);
+KernelTable::KernelTable(DeviceType device, std::initializer_list<Row> rows, ReadsOnHost reads) {
+  for (const Row& row : rows) install(static_cast<size_t>(device), row, reads);
 }
 
-KernelTable::KernelTable(std::initializer_list<Row> rows) {
+KernelTable::KernelTable(std::initializer_list<Row> rows, ReadsOnHost reads) {
   for (size_t device = 0; device < kDeviceTypeCount; ++device) {
-    for (const Row& row : rows) install(device, row);
+    for (const Row& row : rows) install(device, row, reads);
   }
 }
 

@@ -69,6 +69,8 @@ struct Kernel {
   Tensors (*run)(const Call&) = nullptr;
   // If set, a call that it declines goes to the primitive's decomposition.
   bool (*supports)(const Call&) = nullptr;
+  // Which inputs it can read where they lie on the host. It finds all others on the call's device.
+  bool (*reads_on_host)(const Tensor&) = nullptr;
 };
 
 inline bool gives_float32(const Call& call) { return call.outputs[0].dtype == DType::Float32; }
@@ -78,6 +80,9 @@ enum class Saves : uint8_t { Nothing, Inputs, Outputs, Both };
 
 // How a result's shape relates to the inputs', which decides whom an error about it blames.
 enum class Shaping : uint8_t { Sets, Keeps, Views };
+
+// Where a call runs if all its inputs are on the host: see Note [Placement]. Views stay there.
+enum class Placement : uint8_t { OnChosenDevice, WithInputs };
 
 // Everything the engine knows about an operation. Each is a constant in its family's file.
 struct Primitive {
@@ -97,6 +102,7 @@ struct Primitive {
   size_t auxiliary_outputs = 0;
   // For a primitive with effects: how many leading inputs it writes to.
   size_t (*written_inputs)(const Call&) = nullptr;
+  Placement placement = Placement::OnChosenDevice;
 
   mutable std::array<Kernel, kDeviceTypeCount> kernels{};
 };
@@ -120,9 +126,11 @@ class KernelTable {
     bool (*supports)(const Call&) = nullptr;
   };
 
-  KernelTable(DeviceType device, std::initializer_list<Row> rows);
-  // For kernels that touch no data, such as views, and so serve every device.
-  KernelTable(std::initializer_list<Row> rows);
+  using ReadsOnHost = bool (*)(const Tensor&);
+
+  KernelTable(DeviceType device, std::initializer_list<Row> rows, ReadsOnHost reads = nullptr);
+  // For kernels that serve every device, such as views.
+  KernelTable(std::initializer_list<Row> rows, ReadsOnHost reads = nullptr);
 };
 
 // Every primitive that has a kernel.

@@ -1,7 +1,10 @@
 #include "sorus/core/storage.h"
 
 #include <new>
+#include <optional>
 #include <utility>
+
+#include "sorus/core/backend.h"
 
 namespace sorus {
 
@@ -43,6 +46,30 @@ void Storage::prepare_write() {
     snapshot->owner_.reset();
   }
   snapshot_.reset();
+}
+
+bool Storage::may_move() {
+  const std::scoped_lock lock(snapshot_mutex_);
+  return device_.is_cpu() && !owner_ && anchors_ == 0 && snapshot_.expired();
+}
+
+void Storage::try_move_to(Device device) {
+  if (!may_move()) return;
+  std::optional<Storage> moved;
+  try {
+    moved.emplace(size_, device);
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+  // Allocating and copying may wait, and so let the host's other threads run.
+  if (!may_move()) return;
+  {
+    const Anchor reading(*this);
+    backend_for(device).copy(device, moved->data_, device_, data_, size_);
+  }
+  if (!may_move()) return;
+  std::swap(data_, moved->data_);
+  std::swap(device_, moved->device_);
 }
 
 }  // namespace sorus

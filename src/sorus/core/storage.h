@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <mutex>
@@ -33,12 +34,32 @@ class Storage {
   static std::shared_ptr<Storage> snapshot(const std::shared_ptr<Storage>& original);
   void prepare_write();
 
+  // Moves host memory to a device, unless something relies on its address, or the device has no
+  // room. See Note [Placement].
+  void try_move_to(Device device);
+  // Keeps the memory where it is for good.
+  void anchor() { ++anchors_; }
+
+  // Keeps the memory where it is for as long as this lives. The storage must outlive it.
+  class Anchor {
+   public:
+    explicit Anchor(Storage& storage) : storage_(storage) { ++storage_.anchors_; }
+    ~Anchor() { --storage_.anchors_; }
+    Anchor(const Anchor&) = delete;
+    Anchor& operator=(const Anchor&) = delete;
+
+   private:
+    Storage& storage_;
+  };
+
  private:
   void allocate();
+  bool may_move();
 
   std::byte* data_ = nullptr;
   size_t size_;
   Device device_;
+  std::atomic<int> anchors_ = 0;
   std::shared_ptr<void> owner_;  // null if the memory is ours to release
   std::mutex snapshot_mutex_;
   std::weak_ptr<Storage> snapshot_;

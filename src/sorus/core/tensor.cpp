@@ -5,6 +5,7 @@
 #include <new>
 #include <utility>
 
+#include "sorus/core/backend.h"
 #include "sorus/core/error.h"
 
 namespace sorus {
@@ -43,10 +44,10 @@ Tensor Tensor::empty(const Dims& shape, Dims strides, DType dtype, Device device
   try {
     return {std::make_shared<Storage>(bytes, device), {shape, std::move(strides)}, dtype};
   } catch (const std::bad_alloc&) {
-    throw Error(ErrorKind::Memory,
-                cat("The ", device, " has no room for a ", dtype, " tensor of shape ", shape,
-                    ", which takes ", size_text(bytes), "."))
-        .fix("use a smaller batch, or let go of tensors that are no longer needed.");
+    const Error shortage(ErrorKind::Memory,
+                         cat(device.is_cpu() ? "The " : "", device, " has no room for a ", dtype,
+                             " tensor of shape ", shape, ", which takes ", size_text(bytes), "."));
+    throw backend_for(device).explain_shortage(shortage, device, bytes).in_running_operation();
   }
 }
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "sorus/backend/image.h"
 #include "sorus/core/element.h"
 #include "sorus/cpu/gemm.h"
-#include "sorus/cpu/image.h"
+#include "sorus/cpu/loop.h"
 #include "sorus/cpu/onednn.h"
 #include "sorus/cpu/parallel.h"
 

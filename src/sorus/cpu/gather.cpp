@@ -1,14 +1,22 @@
 #include "sorus/ops/gather.h"
 
 #include <cstring>
+#include <numeric>
 
 #include "sorus/core/element.h"
 #include "sorus/cpu/loop.h"
 #include "sorus/cpu/parallel.h"
+#include "sorus/ops/creation.h"
 #include "sorus/ops/element_math.h"
 
 namespace sorus::cpu {
 namespace {
+
+Tensors iota(const Call& call) {
+  const Tensor result = Tensor::empty(call.outputs[0].shape, DType::Int64);
+  std::iota(result.data<int64_t>(), result.data<int64_t>() + result.numel(), int64_t{0});
+  return {result};
+}
 
 Tensors checked_index(const Call& call) {
   const Tensor index = row_major(call.inputs[0]);
@@ -17,7 +25,8 @@ Tensors checked_index(const Call& call) {
   const int64_t* in = index.data<int64_t>();
   auto* out = result.data<int64_t>();
   for (int64_t i = 0; i < index.numel(); ++i) {
-    if (in[i] < -size || in[i] >= size) throw prim::index_out_of_range(call, in[i], i);
+    if (in[i] < -size || in[i] >= size)
+      throw prim::index_out_of_range(index.shape(), call.get<prim::IndexRange>(), in[i], i);
     out[i] = in[i] < 0 ? in[i] + size : in[i];
   }
   return {result};
@@ -122,6 +131,7 @@ Tensors true_positions(const Call& call) {
 
 const KernelTable kKernels{DeviceType::Cpu,
                            {
+                               {prim::iota, iota},
                                {prim::checked_index, checked_index},
                                {prim::take, take},
                                {prim::put, put},

@@ -11,10 +11,6 @@ namespace {
 
 constexpr int64_t kBlockBytes = 4096;
 
-bool is_flat_or_single(const Tensor& x, const Tensor& output) {
-  return x.is_contiguous() && (x.numel() == output.numel() || x.numel() == 1);
-}
-
 // Handles a copy of 32-bit elements whose source runs along another axis than its target.
 bool copy_transposed(const Tensor& to, const Tensor& from, LoopPlan plan) {
   auto& axes = plan.axes;
@@ -45,6 +41,34 @@ bool copy_transposed(const Tensor& to, const Tensor& from, LoopPlan plan) {
   });
   return true;
 }
+
+void copy_elements(const Tensor& to, const Tensor& from) {
+  const LoopPlan plan(to, {&from, 1});
+  const LoopPlan::Axis& inner = plan.axes.back();
+  if (plan.axes.size() > 1 && inner.strides[1] > 1 && copy_transposed(to, from, plan)) return;
+
+  const ConvertLoop convert = convert_loop(to.dtype(), from.dtype());
+  const int64_t to_size = size_of(to.dtype());
+  const int64_t from_size = size_of(from.dtype());
+  const bool is_dense = to.is_dense();
+  parallel_for(to.numel(), kGrain, [&](int64_t first, int64_t last) {
+    plan.for_each_run(1, first, last - first, [&](int64_t offset, int64_t done, int64_t count) {
+      const int64_t place =
+          is_dense ? first + done : plan.offset(0, first + done, plan.axes.size());
+      convert(to.data() + place * to_size, inner.strides[0], from.data() + offset * from_size,
+              inner.strides[1], count);
+    });
+  });
+}
+
+void zero_elements(const Tensor& dense) {
+  const int64_t size = size_of(dense.dtype());
+  parallel_for(dense.numel(), kGrain, [&](int64_t first, int64_t last) {
+    std::memset(dense.data() + first * size, 0, (last - first) * size);
+  });
+}
+
+const MoversFor kMovers{DeviceType::Cpu, {copy_elements, zero_elements}};
 
 // One input of `map_blocks` on one thread.
 class BlockReader {
@@ -117,91 +141,6 @@ bool map_directly(BlockLoop loop, const Tensor& output, TensorSpan inputs,
 }
 
 }  // namespace
-
-LoopPlan::LoopPlan(const Tensor& output, TensorSpan inputs) {
-  if (output.is_contiguous() &&
-      std::ranges::all_of(inputs, [&](const Tensor& x) { return is_flat_or_single(x, output); })) {
-    Axis only{output.numel(), {1}};
-    for (size_t i = 0; i < inputs.size(); ++i)
-      only.strides[i + 1] = inputs[i].numel() == output.numel();
-    axes.push_back(only);
-    return;
-  }
-  for (int64_t index : stride_order(output.shape(), output.strides())) {
-    Axis axis{output.size(index), {output.strides()[index]}};
-    if (axis.size == 1) continue;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const int64_t own = index - static_cast<int64_t>(output.rank() - inputs[i].rank());
-      if (own >= 0 && inputs[i].size(own) > 1) axis.strides[i + 1] = inputs[i].strides()[own];
-    }
-    bool continues = !axes.empty();
-    for (size_t i = 0; i < kMostOperands && continues; ++i) {
-      continues = axes.back().strides[i] == axis.strides[i] * axis.size;
-    }
-    if (continues) {
-      axes.back() = {axes.back().size * axis.size, axis.strides};
-    } else {
-      axes.push_back(axis);
-    }
-  }
-}
-
-void copy_into(const Tensor& to, const Tensor& from) {
-  if (to.numel() == 0) return;
-  const LoopPlan plan(to, {&from, 1});
-  const LoopPlan::Axis& inner = plan.axes.back();
-  if (plan.axes.size() > 1 && inner.strides[1] > 1 && copy_transposed(to, from, plan)) return;
-
-  const ConvertLoop convert = convert_loop(to.dtype(), from.dtype());
-  const int64_t to_size = size_of(to.dtype());
-  const int64_t from_size = size_of(from.dtype());
-  const bool is_dense = to.is_dense();
-  parallel_for(to.numel(), kGrain, [&](int64_t first, int64_t last) {
-    plan.for_each_run(1, first, last - first, [&](int64_t offset, int64_t done, int64_t count) {
-      const int64_t place =
-          is_dense ? first + done : plan.offset(0, first + done, plan.axes.size());
-      convert(to.data() + place * to_size, inner.strides[0], from.data() + offset * from_size,
-              inner.strides[1], count);
-    });
-  });
-}
-
-void fill_with_zeros(const Tensor& dense) {
-  const int64_t size = size_of(dense.dtype());
-  parallel_for(dense.numel(), kGrain, [&](int64_t first, int64_t last) {
-    std::memset(dense.data() + first * size, 0, (last - first) * size);
-  });
-}
-
-Tensor arranged(const Tensor& x, DType dtype, const Dims& order) {
-  Dims strides = dense_strides(x.shape(), order);
-  bool matches = x.dtype() == dtype;
-  for (size_t axis = 0; axis < x.rank(); ++axis) {
-    matches &= x.size(axis) == 1 || x.strides()[axis] == strides[axis];
-  }
-  if (matches) return x;
-  Tensor result = Tensor::empty(x.shape(), std::move(strides), dtype, kCpu);
-  copy_into(result, x);
-  return result;
-}
-
-Tensor row_major(const Tensor& x, DType dtype) {
-  return x.is_contiguous() && x.dtype() == dtype ? x : arranged(x, dtype, iota_dims(x.rank()));
-}
-
-Tensor converted(const Tensor& x, DType dtype) {
-  return x.dtype() == dtype ? x : arranged(x, dtype, stride_order(x.shape(), x.strides()));
-}
-
-Tensor empty_like_inputs(const Dims& shape, DType dtype, TensorSpan inputs) {
-  for (const Tensor& x : inputs) {
-    if (x.is_contiguous() || x.shape() != shape) continue;
-    if (const Dims order = stride_order(shape, x.strides()); order != iota_dims(shape.size())) {
-      return Tensor::empty(shape, dense_strides(shape, order), dtype, kCpu);
-    }
-  }
-  return Tensor::empty(shape, dtype);
-}
 
 void map_blocks(BlockLoop loop, const Tensor& output, TensorSpan inputs,
                 const std::array<DType, LoopPlan::kMostOperands>& dtypes) {

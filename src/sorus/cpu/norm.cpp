@@ -6,7 +6,8 @@
 #include <cmath>
 #include <vector>
 
-#include "sorus/cpu/image.h"
+#include "sorus/backend/image.h"
+#include "sorus/cpu/loop.h"
 #include "sorus/cpu/parallel.h"
 #include "sorus/cpu/simd.h"
 

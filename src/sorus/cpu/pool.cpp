@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "sorus/backend/image.h"
 #include "sorus/core/element.h"
-#include "sorus/cpu/image.h"
+#include "sorus/cpu/loop.h"
 #include "sorus/cpu/parallel.h"
 #include "sorus/cpu/simd.h"
 

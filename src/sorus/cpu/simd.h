@@ -10,11 +10,13 @@
 
 #include <cstdint>
 
+#include "sorus/backend/sweep.h"
 #include "sorus/core/philox.h"
 #include "sorus/cpu/block_loop.h"
-#include "sorus/cpu/sweep.h"
 
 namespace sorus::cpu {
+
+using backend::Sweep;
 
 template <class T>
 struct Matrix {

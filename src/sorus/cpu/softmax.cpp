@@ -40,7 +40,7 @@ Tensors checked_labels(const Call& call) {
   for (int64_t i = 0; i < labels.numel(); ++i) {
     const bool is_ignored = in[i] == range.ignored;
     if (!is_ignored && (in[i] < 0 || in[i] >= range.classes))
-      throw prim::label_out_of_range(call, in[i], i);
+      throw prim::label_out_of_range(labels.shape(), range, in[i], i);
     out[i] = is_ignored ? -1 : in[i];
   }
   return {result};

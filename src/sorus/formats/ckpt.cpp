@@ -8,8 +8,8 @@
 #include <system_error>
 #include <utility>
 
+#include "sorus/core/atomic_file.h"
 #include "sorus/core/error.h"
-#include "sorus/formats/atomic_file.h"
 #include "sorus/formats/foreign_file.h"
 #include "sorus/ops/copy.h"
 
@@ -99,7 +99,7 @@ std::string record_head(std::string_view name, const Dims& dims, std::string_vie
 void save(const std::filesystem::path& path, std::span<const Entry> entries,
           const SaveOptions& options) {
   if (options.slice_bytes == 0) throw value_error("A checkpoint's slices cannot be empty.");
-  formats::AtomicFile file(path);
+  AtomicFile file(path);
   Crc32 crc;
   const auto put = [&](std::string_view bytes) {
     file.write(bytes);
@@ -120,7 +120,8 @@ void save(const std::filesystem::path& path, std::span<const Entry> entries,
       // As in NumPy, an empty string is one null character.
       put_records(name, {0}, kTextType, text->c_str(), 4 * std::max<size_t>(text->size(), 1));
     } else {
-      const Tensor tensor = ops::contiguous(ops::to_device(std::get<Tensor>(value), kCpu));
+      const Tensor tensor = ops::on_host(std::get<Tensor>(value));
+      const Storage::Anchor reading(tensor.storage());
       put_records(name, tensor.shape(), info(tensor.dtype()).title, tensor.data(), tensor.nbytes());
     }
   }

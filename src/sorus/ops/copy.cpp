@@ -1,5 +1,6 @@
 #include "sorus/ops/copy.h"
 
+#include "sorus/core/backend.h"
 #include "sorus/ops/rules.h"
 
 namespace sorus::prim {
@@ -12,12 +13,14 @@ struct Transfer {
 };
 
 constexpr Primitive passing(const char* name, void (*shape_rule)(Call&),
-                            Tensors (*derivative)(const Backward&)) {
+                            Tensors (*derivative)(const Backward&),
+                            Placement placement = Placement::OnChosenDevice) {
   return {.name = name,
           .shape_rule = shape_rule,
           .derivative = derivative,
           .labels = elementwise_labels,
-          .shaping = Shaping::Keeps};
+          .shaping = Shaping::Keeps,
+          .placement = placement};
 }
 
 void cast_rule(Call& call) { call.outputs.push_back({call.inputs[0].shape(), call.get<DType>()}); }
@@ -30,9 +33,9 @@ Tensors share_memory(const Call& call) { return {call.inputs[0].alias()}; }
 
 Tensors copy_between_devices(const Call& call) {
   const Tensor& x = call.inputs[0];
-  const auto& [from, to] = call.get<Transfer>();
+  const Device to = call.get<Transfer>().to;
   const Tensor result = Tensor::empty(x.shape(), x.strides(), x.dtype(), to);
-  backend_for(to.is_cpu() ? from : to).copy(to, result.data(), from, x.data(), x.nbytes());
+  backend_between(to, x.device()).copy(to, result.data(), x.device(), x.data(), x.nbytes());
   return {result};
 }
 
@@ -40,9 +43,12 @@ Tensors copy_between_devices(const Call& call) {
 
 constinit const Primitive cast = passing("cast", cast_rule, pass_gradient);
 constinit const Primitive copy = passing("copy", like_input<>, pass_gradient);
-constinit const Primitive transfer = passing("transfer", like_input<>, transfer_back);
-constinit const Primitive identity = passing("identity", like_input<>, pass_gradient);
-constinit const Primitive stop_gradient = passing("stop_gradient", like_input<>, nullptr);
+constinit const Primitive transfer =
+    passing("transfer", like_input<>, transfer_back, Placement::WithInputs);
+constinit const Primitive identity =
+    passing("identity", like_input<>, pass_gradient, Placement::WithInputs);
+constinit const Primitive stop_gradient =
+    passing("stop_gradient", like_input<>, nullptr, Placement::WithInputs);
 
 const KernelTable kCopyKernels{
     {identity, share_memory}, {stop_gradient, share_memory}, {transfer, copy_between_devices}};
@@ -59,11 +65,21 @@ Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : copy(x); }
 
 Tensor to_device(const Tensor& x, Device device) {
   if (x.device() == device) return x;
-  return apply_one(prim::transfer, {x.is_dense() ? x : copy(x)},
+  return apply_one(prim::transfer, {x.is_dense() ? x : clone(x, x.dtype())},
                    prim::Transfer{x.device(), device});
 }
 
 Tensor copy(const Tensor& x) { return apply_one(prim::copy, {x}); }
+
+Tensor clone(const Tensor& x, DType dtype) {
+  const DeviceScope in_place(x.device());
+  return x.dtype() == dtype ? copy(x) : contiguous(cast(x, dtype));
+}
+
+Tensor on_host(const Tensor& x) {
+  return to_device(x.is_contiguous() ? x : clone(x, x.dtype()), kCpu);
+}
+
 Tensor identity(const Tensor& x) { return apply_one(prim::identity, {x}); }
 Tensor stop_gradient(const Tensor& x) { return apply_one(prim::stop_gradient, {x}); }
 Tensor widen(const Tensor& x) { return is_half(x.dtype()) ? cast(x, DType::Float32) : x; }

@@ -17,12 +17,16 @@ extern const Primitive stop_gradient;
 
 namespace sorus::ops {
 
-// These three return `x` itself if it already is as asked.
+// These four return `x` itself if it already is as asked.
 Tensor cast(const Tensor& x, DType dtype);
 Tensor contiguous(const Tensor& x);
 Tensor to_device(const Tensor& x, Device device);
+// Row-major on the host, ready for its bytes to be read.
+Tensor on_host(const Tensor& x);
 
+// Both give new, row-major memory: the first wherever work runs, the second where `x` lies.
 Tensor copy(const Tensor& x);
+Tensor clone(const Tensor& x, DType dtype);
 
 // A new value in the same memory. Gradients flow through the first but not the second.
 Tensor identity(const Tensor& x);

@@ -1,13 +1,14 @@
 #pragma once
 
-// What each element-wise primitive computes, written once for numbers and SIMD vectors alike. A
-// vector type brings its own `select`, `exp` and so on, found by argument-dependent lookup.
+// What each element-wise primitive computes, written once for numbers, SIMD vectors and GPU
+// kernels alike. A vector type brings its own `select`, `exp` and so on, found by
+// argument-dependent lookup.
 
 #include <cmath>
 #include <limits>
 #include <type_traits>
 
-#define SORUS_INLINE [[gnu::always_inline]] inline
+#include "sorus/core/inline.h"
 
 namespace sorus::math {
 
@@ -85,6 +86,7 @@ SORUS_INLINE T power(T base, T exponent) {
 #define SORUS_FUNCTION(Name, arity, compares, parameters, expression) \
   struct Name {                                                       \
     static constexpr const char* kName = #Name;                       \
+    static constexpr const char* kQualifiedName = "math::" #Name;     \
     static constexpr int kArity = arity;                              \
     static constexpr bool kIsComparison = compares;                   \
     template <class T>                                                \

@@ -52,13 +52,11 @@ Tensor put_derivative(const Backward& backward, size_t input) {
 
 }  // namespace
 
-Error index_out_of_range(const Call& call, int64_t value, int64_t position) {
-  const Tensor& index = call.inputs[0];
-  const auto& [axis, size] = call.get<IndexRange>();
+Error index_out_of_range(const Dims& shape, const IndexRange& range, int64_t value,
+                         int64_t position) {
+  const auto& [axis, size] = range;
   const std::string whereabouts =
-      index.rank() == 0
-          ? ""
-          : cat(", at position ", unravel(position, index.shape()), " of the indices,");
+      shape.empty() ? "" : cat(", at position ", unravel(position, shape), " of the indices,");
   return ops::position_error(value, whereabouts, axis, size);
 }
 

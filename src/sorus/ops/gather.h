@@ -13,7 +13,8 @@ struct IndexRange {
   bool operator==(const IndexRange&) const = default;
 };
 
-// The one place where indices are checked: the primitives below trust its result.
+// The one place where indices are checked: the primitives below trust its result. A GPU
+// raises later, so until then a bad index becomes one far below 0, which its kernels skip.
 extern const Primitive checked_index;   // (int64 index; IndexRange) -> from 0 to size - 1
 extern const Primitive take;            // (x, 1-D index; int64_t axis)
 extern const Primitive put;             // (x, 1-D index, values; int64_t axis): the last one wins
@@ -21,7 +22,8 @@ extern const Primitive put_add;         // the same, adding
 extern const Primitive true_positions;  // (1-D mask; int64_t count)
 
 // For a kernel of `checked_index` that finds `value` at row-major number `position`.
-Error index_out_of_range(const Call& call, int64_t value, int64_t position);
+Error index_out_of_range(const Dims& shape, const IndexRange& range, int64_t value,
+                         int64_t position);
 
 }  // namespace sorus::prim
 

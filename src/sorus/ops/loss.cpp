@@ -32,9 +32,10 @@ Labels row_labels(const Call& call) {
 
 }  // namespace
 
-Error label_out_of_range(const Call& call, int64_t value, int64_t position) {
-  const Dims place = unravel(position, call.inputs[0].shape());
-  const auto& [classes, ignored, origin] = call.get<LabelRange>();
+Error label_out_of_range(const Dims& shape, const LabelRange& allowed, int64_t value,
+                         int64_t position) {
+  const Dims place = unravel(position, shape);
+  const auto& [classes, ignored, origin] = allowed;
   const std::string range = cat("0 to ", classes - 1);
   const Layer* layer = origin ? origin->place.layer.get() : nullptr;
   const std::string other_way =

@@ -18,13 +18,15 @@ struct LabelRange {
   }
 };
 
-// The one place where labels are checked: the primitives below trust its result.
+// The one place where labels are checked: the primitives below trust its result. A GPU
+// raises later, so until then a bad label counts as ignored.
 extern const Primitive checked_labels;      // (int64 labels; LabelRange) -> with -1 for the ignored
 extern const Primitive cross_entropy;       // (logits (n, c), labels (n)) -> loss (n)
 extern const Primitive cross_entropy_grad;  // (loss gradient, logits, labels)
 
 // For a kernel of `checked_labels` that finds `value` at row-major number `position`.
-Error label_out_of_range(const Call& call, int64_t value, int64_t position);
+Error label_out_of_range(const Dims& shape, const LabelRange& allowed, int64_t value,
+                         int64_t position);
 
 }  // namespace sorus::prim
 

@@ -14,6 +14,7 @@ constinit const Primitive next_key{
     .name = "next_key",
     .shape_rule = like_input<>,
     .written_inputs = writes_first_input,
+    .placement = Placement::WithInputs,
 };
 
 constinit const Primitive random_uniform{
@@ -24,6 +25,7 @@ constinit const Primitive random_uniform{
           call.device = device;
           call.outputs.push_back({shape, dtype});
         },
+    .placement = Placement::WithInputs,
 };
 
 }  // namespace sorus::prim

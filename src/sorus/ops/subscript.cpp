@@ -61,7 +61,7 @@ class Selection {
     shape.append(old.shape().begin() + axis + 1, old.shape().end());
     Dims flat_shape = old.shape();
     flat_shape[axis] = index_.numel();
-    const Tensor values = fit_to(to_device(value.as(old.dtype()), old.device()), shape);
+    const Tensor values = fit_to(value.as(old.dtype()), shape);
     const Tensor updated =
         apply_one(prim::put, {old, flatten(index_), reshape(values, flat_shape)}, axis);
     write(view_, reshape(updated, view_.shape()));
@@ -111,8 +111,7 @@ class Selection {
   }
 
   // `index` numbers the next `count` axes in row-major order.
-  void address(Tensor index, int64_t count) {
-    index = to_device(index, view_.device());
+  void address(const Tensor& index, int64_t count) {
     if (index_.defined() && !broadcast_shapes(index_.shape(), index.shape())) {
       throw index_error("Index tensors of shapes ", index_.shape(), " and ", index.shape(),
                         " do not broadcast together.")

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "sorus/core/placement.h"
 #include "sorus/ops/copy.h"
 #include "sorus/ops/rules.h"
 #include "sorus/ops/view.h"
@@ -10,7 +11,7 @@ namespace sorus::prim {
 namespace {
 
 Tensor zeros_in_place_of(const Dims& shape, const Tensor& like) {
-  return ops::expand(ops::to_device(Tensor::scalar(0, like.dtype()), like.device()), shape);
+  return ops::expand(Tensor::scalar(0, like.dtype()), shape);
 }
 
 Tensor laid_out_as_root(const Tensor& x, const Region& region) {
@@ -46,6 +47,7 @@ constinit const Primitive assign{
     .name = "assign",
     .shape_rule = [](Call&) {},
     .written_inputs = writes_first_input,
+    .placement = Placement::WithInputs,
 };
 
 constinit const Primitive restride{
@@ -71,6 +73,7 @@ constinit const Primitive write_region{
     .derivative = write_region_derivative,
     .shaping = Shaping::Keeps,
     .written_inputs = writes_first_input,
+    .placement = Placement::WithInputs,
 };
 
 const KernelTable kRegionKernels{{read_region, [](const Call& call) -> Tensors {
@@ -95,7 +98,11 @@ Tensor fitted(const Tensor& target, const Operand& operand) {
           .fix("write to a copy of it.");
     }
   }
-  Tensor value = to_device(operand.as(target.dtype()), target.device());
+  // Loading a weight should not leave the checkpoint's copy of it on the GPU as well.
+  const DeviceScope in_place(kCpu);
+  Tensor value = operand.as(target.dtype());
+  if (!target.device().is_cpu() && !is_single_value(value))
+    value = to_device(value, target.device());
   if (may_overlap(value.storage(), target.storage())) value = copy(value);
   return fit_to(value, target.shape());
 }

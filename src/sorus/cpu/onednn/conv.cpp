@@ -3,7 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "sorus/cpu/image.h"
+#include "sorus/backend/image.h"
+#include "sorus/cpu/loop.h"
 #include "sorus/cpu/onednn.h"
 #include "sorus/cpu/parallel.h"
 

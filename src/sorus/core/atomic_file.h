@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace sorus::formats {
+namespace sorus {
 
 // A file that appears whole or not at all. Until `commit`, it has a temporary name beside its
 // destination, and whatever was there before stays intact. Missing folders are made.
@@ -26,4 +26,4 @@ class AtomicFile {
   std::FILE* file_ = nullptr;  // null once committed
 };
 
-}  // namespace sorus::formats
+}  // namespace sorus

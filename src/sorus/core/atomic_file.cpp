@@ -1,4 +1,4 @@
-#include "sorus/formats/atomic_file.h"
+#include "sorus/core/atomic_file.h"
 
 #include <unistd.h>
 
@@ -9,7 +9,7 @@
 
 #include "sorus/core/error.h"
 
-namespace sorus::formats {
+namespace sorus {
 
 namespace fs = std::filesystem;
 
@@ -51,4 +51,4 @@ void AtomicFile::fail(int code) const {
                    : "name a file in a folder that you may write to.");
 }
 
-}  // namespace sorus::formats
+}  // namespace sorus

@@ -1,15 +1,14 @@
-// Kernels that only make or move elements.
+// Kernels that only move elements, and so need no more of a device than its `Movers`.
 
-#include <numeric>
-
-#include "sorus/cpu/loop.h"
+#include "sorus/backend/arrange.h"
+#include "sorus/core/placement.h"
 #include "sorus/ops/copy.h"
 #include "sorus/ops/creation.h"
 #include "sorus/ops/join.h"
 #include "sorus/ops/view.h"
 #include "sorus/ops/write.h"
 
-namespace sorus::cpu {
+namespace sorus::backend {
 namespace {
 
 Tensors filled(const Tensor& result, const Tensor& source) {
@@ -18,12 +17,14 @@ Tensors filled(const Tensor& result, const Tensor& source) {
 }
 
 Tensors copy(const Call& call) {
-  return filled(Tensor::empty(call.outputs[0].shape, call.outputs[0].dtype), call.inputs[0]);
+  return filled(Tensor::empty(call.outputs[0].shape, call.outputs[0].dtype, call.device),
+                call.inputs[0]);
 }
 
 Tensors cast(const Call& call) {
   const Spec& spec = call.outputs[0];
-  return filled(empty_like_inputs(spec.shape, spec.dtype, call.inputs), call.inputs[0]);
+  return filled(empty_like_inputs(spec.shape, spec.dtype, call.inputs, call.device),
+                call.inputs[0]);
 }
 
 Tensors restride(const Call& call) {
@@ -34,14 +35,8 @@ Tensors restride(const Call& call) {
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     (strides[axis] < 0 ? before : after) += (x.size(axis) - 1) * strides[axis];
   }
-  const auto storage = std::make_shared<Storage>((after - before + 1) * size_of(x.dtype()), kCpu);
-  return filled(Tensor(storage, {x.shape(), strides, -before}, x.dtype()), x);
-}
-
-Tensors iota(const Call& call) {
-  const Tensor result = Tensor::empty(call.outputs[0].shape, DType::Int64);
-  std::iota(result.data<int64_t>(), result.data<int64_t>() + result.numel(), int64_t{0});
-  return {result};
+  const Tensor memory = Tensor::empty({after - before + 1}, x.dtype(), call.device);
+  return filled(memory.view({x.shape(), strides, -before}).alias(), x);
 }
 
 Tensors assign(const Call& call) {
@@ -58,7 +53,7 @@ Tensors unslice(const Call& call) {
   const Tensor& x = call.inputs[0];
   const Dims& shape = call.outputs[0].shape;
   const Dims strides = dense_strides(shape, stride_order(x.shape(), x.strides()));
-  const Tensor result = Tensor::empty(shape, strides, x.dtype(), kCpu);
+  const Tensor result = Tensor::empty(shape, strides, x.dtype(), call.device);
   fill_with_zeros(result);
   copy_into(result.view(prim::sliced(result.layout(), call.get<prim::Unslice>().slice)), x);
   return {result};
@@ -68,7 +63,7 @@ Tensors concat(const Call& call) {
   const Tensor& first = call.inputs[0];
   const Dims& shape = call.outputs[0].shape;
   const Dims strides = dense_strides(shape, stride_order(first.shape(), first.strides()));
-  const Tensor result = Tensor::empty(shape, strides, first.dtype(), kCpu);
+  const Tensor result = Tensor::empty(shape, strides, first.dtype(), call.device);
   prim::Slice place{.axis = call.get<int64_t>(), .start = 0, .step = 1};
   for (const Tensor& part : call.inputs) {
     place.count = part.size(place.axis);
@@ -78,18 +73,17 @@ Tensors concat(const Call& call) {
   return {result};
 }
 
-const KernelTable kKernels{DeviceType::Cpu,
-                           {
+const KernelTable kKernels{{
                                {prim::copy, copy},
                                {prim::fill, copy},
                                {prim::cast, cast},
                                {prim::restride, restride},
-                               {prim::iota, iota},
                                {prim::assign, assign},
                                {prim::write_region, write_region},
                                {prim::unslice, unslice},
                                {prim::concat, concat},
-                           }};
+                           },
+                           is_single_value};
 
 }  // namespace
-}  // namespace sorus::cpu
+}  // namespace sorus::backend

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "sorus/ops/element_math.h"
+#include "sorus/core/inline.h"
 
-namespace sorus::cpu {
+namespace sorus::backend {
 
 // A window sliding over one image. There are always three axes; unused leading ones have size 1.
-// A pixel's number is its row-major position.
+// A pixel's number is its row-major position. GPU kernels share this file.
 struct Sweep {
   struct Axis {
     int64_t input = 1;
@@ -64,4 +64,4 @@ struct Sweep {
   }
 };
 
-}  // namespace sorus::cpu
+}  // namespace sorus::backend

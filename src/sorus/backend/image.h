@@ -3,11 +3,13 @@
 // Kernels over images work channels-last: the shape reads (batch, channels, spatial...), while in
 // memory the channels of a pixel lie together.
 
-#include "sorus/cpu/loop.h"
-#include "sorus/cpu/sweep.h"
+#include <array>
+
+#include "sorus/backend/arrange.h"
+#include "sorus/backend/sweep.h"
 #include "sorus/ops/window.h"
 
-namespace sorus::cpu {
+namespace sorus::backend {
 
 inline Dims channels_last_order(size_t rank) {
   Dims order = iota_dims(rank);
@@ -20,8 +22,9 @@ inline Tensor channels_last(const Tensor& x, DType dtype) {
   return arranged(x, dtype, channels_last_order(x.rank()));
 }
 
-inline Tensor empty_channels_last(const Dims& shape, DType dtype) {
-  return Tensor::empty(shape, dense_strides(shape, channels_last_order(shape.size())), dtype, kCpu);
+inline Tensor empty_channels_last(const Dims& shape, DType dtype, Device device = kCpu) {
+  return Tensor::empty(shape, dense_strides(shape, channels_last_order(shape.size())), dtype,
+                       device);
 }
 
 // `window` is resolved; `input` and `output` are whole shapes.
@@ -35,4 +38,4 @@ inline Sweep make_sweep(const Window& window, const Dims& input, const Dims& out
   return sweep;
 }
 
-}  // namespace sorus::cpu
+}  // namespace sorus::backend
