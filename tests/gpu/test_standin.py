@@ -301,3 +301,106 @@ def test_settings_and_the_log(passes):
         fail="cuMemAlloc_v2:999:2",
         **memory,
     )
+
+
+OPERANDS = """
+random = np.random.default_rng(0)
+def sample(*shape, dtype=np.float32):
+    return random.standard_normal(shape).astype(dtype)
+a, b = sample(2, 3, 4), sample(2, 4, 5)
+image, weights, output = sample(2, 4, 5, 5), sample(6, 4, 3, 3), sample(2, 6, 3, 3)
+"""
+
+LIBRARY_FAULTS = {
+    "a leading dimension that is too short": (
+        "matmul(a, b, padding=-faulty)",
+        "the leading dimension of A is 4, less than its 5 rows",
+    ),
+    "a leading dimension that is too long": (
+        "matmul(a, b, padding=int(faulty))",
+        "in cublasLtMatmul: A of 172 bytes at offset 0 is outside its allocation of 160 bytes",
+    ),
+    "an operand less aligned than promised": (
+        "matmul(a, b, shift=1, alignment=8 if faulty else 4)",
+        "is not aligned to 8 bytes",
+    ),
+    "a small workspace for a product": (
+        "matmul(a, b, workspace=16 if faulty else 4096)",
+        "the workspace has 16 bytes",
+    ),
+    "a compute type that does not fit": (
+        "matmul(a, b, compute=70 if faulty else 68)",
+        "the compute type 70 and scale type 0 do not go with",
+    ),
+    "TF32 where float32 is needed": (
+        "product = matmul(a, b, compute=COMPUTE_TF32 if faulty else None)\n"
+        "assert np.allclose(product, a @ b, rtol=0, atol=1e-5), 'wrong data'",
+        WRONG_DATA,
+    ),
+    "a convolution of the wrong size": (
+        "convolve('y', image, weights, output, padding=int(faulty))",
+        "the size 3 of y's axis 2 does not follow",
+    ),
+    "a small workspace for a convolution": (
+        "convolve('y', image, weights, output, short=int(faulty))",
+        "in cudnnBackendExecute: the workspace of 880 bytes",
+    ),
+    "a tensor less aligned than promised": (
+        "convolve('y', image, weights, output, alignment=512 if faulty else 256)",
+        "is not aligned to 512 bytes",
+    ),
+    "an attribute that is missing": (
+        "descriptor(16, {1000: (INT64, 1)} | ({} if faulty else {1001: (POINTER, x)}))",
+        "CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS is required",
+    ),
+    "a nondeterministic engine": (
+        "avoid = set(range(5)) - {NONDETERMINISTIC if faulty else None}\n"
+        "runs = [convolve('w', image, weights, output, avoid=avoid) for _ in range(2)]\n"
+        "assert np.array_equal(*runs), 'wrong data'",
+        WRONG_DATA,
+    ),
+    "a tensor-core engine where float32 is needed": (
+        "avoid = set(range(5)) - {TENSOR_CORE if faulty else None}\n"
+        "result = convolve('y', image, weights, output, avoid=avoid)[0, 0, 0, 0]\n"
+        "assert abs(result - (image[0, :, :3, :3] * weights[0]).sum()) < 1e-5, 'wrong data'",
+        WRONG_DATA,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LIBRARY_FAULTS)
+def test_a_fault_in_a_library_call_is_caught(twins, name):
+    program, report = LIBRARY_FAULTS[name]
+    twins(OPERANDS + program, report, env={"NVIDIA_TF32_OVERRIDE": None})
+
+
+def test_products_match_numpy(passes):
+    program = """
+        for dtype, tolerance in {"f2": 0.1, "f4": 1e-4, "f8": 1e-12}.items():
+            a, b, bias = (sample(*n, dtype=dtype) for n in [(2, 3, 300), (2, 300, 5), (5,)])
+            np.testing.assert_allclose(matmul(a, b, bias), a.astype(float) @ b + bias, 0, tolerance)
+        a, b = sample(1, 3, 8).view(np.complex64), sample(1, 4, 10).view(np.complex64)
+        np.testing.assert_allclose(matmul(a, b), a @ b, 0, 1e-5)
+        """
+    passes(OPERANDS + textwrap.dedent(program))
+
+
+@pytest.mark.parametrize(("axes", "channels_last"), [(2, False), (2, True), (3, True)])
+def test_convolutions_match_numpy(passes, axes, channels_last):
+    program = f"""
+        def array(first, channels, sizes):
+            made = sample(first, *sizes[:{axes}], channels, dtype=np.float64)
+            moved = np.moveaxis(made, -1, 1)
+            return moved if {channels_last} else moved.copy()
+
+        x, w, dy = array(2, 4, (6, 5, 4)), array(6, 2, (3, 2, 3)), array(2, 6, (3, 3, 2))
+        y, dx, dw = (convolve(name, x, w, dy, stride=2, padding=1) for name in "yxw")
+        padded = np.pad(x, [(0, 0)] * 2 + [(1, 1)] * {axes})
+        for n, k, *place in np.ndindex(y.shape):
+            window = [slice(2 * i, 2 * i + size) for i, size in zip(place, w.shape[2:])]
+            patch = padded[(n, slice(k // 3 * 2, k // 3 * 2 + 2), *window)]
+            np.testing.assert_allclose(y[(n, k, *place)], (patch * w[k]).sum())
+        # Each gradient is the adjoint of the forward pass.
+        np.testing.assert_allclose([(dx * x).sum(), (dw * w).sum()], (y * dy).sum())
+        """
+    passes(OPERANDS + textwrap.dedent(program))

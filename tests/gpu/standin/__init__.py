@@ -71,7 +71,7 @@ def _compile(output):
         raise RuntimeError("The stand-in needs g++, which is not on PATH.")
     command = [
         *(compiler, "-std=c++20", "-O2", "-Wall", "-Wextra", "-fPIC", "-shared", "-pthread"),
-        *("-fno-semantic-interposition", "-fcf-protection=none", "-fcx-limited-range"),
+        *("-fno-semantic-interposition", "-fcf-protection=none", "-ftree-vectorize"),
         f"-Wl,-Bsymbolic-functions,-z,nodelete,-z,now,-soname,{LIBRARY}",
         *(f'-DSTANDIN_COMPILER="{compiler}"', f'-DSTANDIN_LINKER="{shutil.which("ld")}"'),
         *(f"-idirafter{folder}" for folder in include_folders()),

@@ -27,6 +27,7 @@ struct Version {
 
   static Version parse(const std::string& text);
   int cuda_number() const { return major * 1000 + minor * 10; }
+  size_t library_number() const { return major * 10000 + minor * 100 + patch; }
   auto operator<=>(const Version&) const = default;
 };
 
