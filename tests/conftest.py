@@ -20,6 +20,7 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(trylast=True)  # the stand-in must handle signals before faulthandler does
 def pytest_configure(config):
     config.addinivalue_line("markers", "standin: needs the stand-in; skipped on a real card")
     config.addinivalue_line("markers", "cpu_only: about the CPU; skipped with --gpu")

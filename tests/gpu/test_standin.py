@@ -1,6 +1,7 @@
 """The stand-in catches planted faults, and passes each fault's sound twin."""
 
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -180,6 +181,12 @@ KERNEL_FAULTS = {
         1,
         "is outside its allocation of 256 bytes",
     ),
+    "a struct passed from far past a buffer": (
+        BIG + "auto first = [](Big big) __attribute__((noipa)) { return big.v[0]; };"
+        "if (i == 1) ((Big*)x)[0].v[1] = first(((Big*)x)[3 + 64 * FAULT]);",
+        48,
+        "is outside its allocation of 256 bytes",
+    ),
     "a misaligned vector load": (
         PACK + "if (i == 1) { Pack p = *(const Pack*)(x + 4 + FAULT); x[i] = p.v[2]; }",
         6,
@@ -259,6 +266,15 @@ def test_collectives_give_what_cuda_documents(passes):
         }.items():
             kernel(f"x[i] = {expression};")(x)
             np.testing.assert_array_equal(download(x, 64), expected, expression)
+        """)
+
+
+@pytest.mark.skipif(" fma " not in Path("/proc/cpuinfo").read_text(), reason="needs FMA")
+def test_products_are_fused_with_sums(passes):
+    passes("""
+        y = upload(np.float32([1 + 2**-13, 1 - 2**-13, -1]))
+        kernel("x[0] = x[0] * x[1] + x[2];")(y, threads=1)
+        assert download(y, 1) == -(2**-26)
         """)
 
 

@@ -42,7 +42,9 @@ bool has_engines(const Convolution& convolution, CUcontext context) {
     return std::ranges::all_of(convolution.tensors, test, &TensorDescription::array);
   };
   size_t axes = convolution.window.strides.size();
-  return (axes == 2 || axes == 3) && convolution.window.before == convolution.window.after &&
+  // Only some engines take uneven padding, so a caller has to work both with and without one.
+  bool symmetric = convolution.window.before == convolution.window.after;
+  return (axes == 2 || axes == 3) && (symmetric || convolution.result == Convolution::y) &&
          (type != CUDA_R_16BF || context->capability.major >= 8) &&
          (compute == (type == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F) ||
           (type == CUDA_R_16F && compute == CUDA_R_16F)) &&

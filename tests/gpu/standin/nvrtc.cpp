@@ -49,26 +49,20 @@ bool read_architecture(const std::string& name, ImageHeader& header) {
 
 // Returns whether the option is valid, and adds what it means for the host's compiler.
 bool read_option(const std::string& option, ImageHeader& header, Words& flags) {
-  static constexpr std::string_view kWithoutEffect[] = {"-default-device",
-                                                        "--device-as-default-execution-space",
-                                                        "-lineinfo",
-                                                        "--generate-line-info",
-                                                        "-fmad",
-                                                        "--fmad",
-                                                        "-w",
-                                                        "--disable-warnings",
-                                                        "-diag-suppress",
-                                                        "--diag-suppress",
-                                                        "-minimal",
-                                                        "--minimal",
-                                                        "-no-source-include",
-                                                        "--no-source-include"};
+  Words without_effect = split(
+      "-default-device --device-as-default-execution-space -lineinfo --generate-line-info -w "
+      "--disable-warnings -diag-suppress --diag-suppress -minimal --minimal",
+      ' ');
   std::string name = option.substr(0, option.find('='));
   std::string value = option.substr(std::min(option.size(), name.size() + 1));
   if (name == "-arch" || name == "--gpu-architecture") return read_architecture(value, header);
   if (name == "-std" || name == "--std") return value == "c++20";  // the prelude needs it
+  if (name == "-fmad" || name == "--fmad") {
+    if (value == "false") flags.emplace_back("-ffp-contract=off");
+    return value == "false" || value == "true";
+  }
   if (option.starts_with("-D")) flags.push_back(option);
-  return option.starts_with("-D") || std::ranges::count(kWithoutEffect, name) != 0;
+  return option.starts_with("-D") || std::ranges::count(without_effect, name) != 0;
 }
 
 // Returns the definition of a `Kernel` for each extern "C" kernel in the program's own source.
@@ -216,7 +210,9 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
 nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* const* options) {
   ENTER(nvrtcResult);
   _nvrtcProgram& program = programs[handle];
-  Words flags;
+  // NVRTC fuses products with sums, so results differ from the CPU's in their last bits.
+  Words flags = {"-ffp-contract=fast", "-fexpensive-optimizations"};
+  if (__builtin_cpu_supports("fma")) flags.emplace_back("-mfma");
   read_architecture("compute_" + std::to_string(supported_architectures()[0]), program.header);
   for (std::string option : std::span(options, count)) {
     if (read_option(option, program.header, flags)) continue;

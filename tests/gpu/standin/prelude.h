@@ -131,8 +131,10 @@ extern "C" void sincosf(float, float*, float*);
 extern "C" int abs(int);
 long abs(long) asm("labs");
 long long abs(long long) asm("llabs");
-float __expf(float) asm("expf");
-float __logf(float) asm("logf");
+
+// These go through base 2 as the hardware does, and lose as much accuracy.
+inline float __expf(float x) { return exp2f(x * 1.44269504F); }
+inline float __logf(float x) { return log2f(x) * 0.69314718F; }
 
 #define STANDIN_REAL(T)                                       \
   inline T abs(T x) { return fabs(x); }                       \
