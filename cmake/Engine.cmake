@@ -13,6 +13,20 @@ if(dnnl_FOUND)
   file(GLOB onednn_sources CONFIGURE_DEPENDS ${source_root}/sorus/cpu/onednn/*.cpp)
 endif()
 
+# GPU kernels ship as text, with the headers that they share with the CPU's.
+file(GLOB kernel_files CONFIGURE_DEPENDS
+  ${source_root}/sorus/cuda/kernels/*.h ${source_root}/sorus/cuda/kernels/*.cuh
+  ${source_root}/sorus/cuda/kernels/std/[a-z]*)
+foreach(shared core/convert core/half core/inline core/philox ops/element_math backend/sweep)
+  list(APPEND kernel_files ${source_root}/sorus/${shared}.h)
+endforeach()
+set(embedded ${PROJECT_BINARY_DIR}/embedded_kernels.cpp)
+add_custom_command(OUTPUT ${embedded} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${embedded} -DROOT=${source_root} "-DFILES=${kernel_files}"
+    -P ${CMAKE_CURRENT_LIST_DIR}/EmbedKernels.cmake
+  DEPENDS ${kernel_files} ${CMAKE_CURRENT_LIST_DIR}/EmbedKernels.cmake)
+list(APPEND engine_sources ${embedded})
+
 add_library(sorus INTERFACE)
 add_library(Sorus::sorus ALIAS sorus)
 target_include_directories(sorus INTERFACE ${source_root})

@@ -24,6 +24,8 @@ void def_explained(nb::module_& module, const char* name, Function function,
   }(+function);
 }
 
+inline nb::module_ gpu_module(nb::module_& module) { return module.def_submodule("gpu"); }
+
 // A namespace-scope constant of this type adds one area's names to the module.
 struct Area {
   explicit Area(void (*bind)(nb::module_&));

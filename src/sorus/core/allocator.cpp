@@ -44,6 +44,7 @@ void* CachingAllocator::allocate(size_t bytes) {
   }
   stats_.in_use += size;
   stats_.peak_in_use = std::max(stats_.peak_in_use, stats_.in_use);
+  stats_.peak_reserved = std::max(stats_.peak_reserved, stats_.in_use + stats_.cached);
   return block;
 }
 
@@ -63,6 +64,16 @@ void CachingAllocator::empty_cache() {
 MemoryStats CachingAllocator::stats() {
   const std::scoped_lock lock(mutex_);
   return stats_;
+}
+
+void CachingAllocator::reset_peak_in_use() {
+  const std::scoped_lock lock(mutex_);
+  stats_.peak_in_use = stats_.in_use;
+}
+
+void CachingAllocator::reset_peak_reserved() {
+  const std::scoped_lock lock(mutex_);
+  stats_.peak_reserved = stats_.in_use + stats_.cached;
 }
 
 void CachingAllocator::drop_cached_blocks() {

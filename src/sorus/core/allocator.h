@@ -11,6 +11,7 @@ struct MemoryStats {
   size_t in_use = 0;
   size_t peak_in_use = 0;
   size_t cached = 0;
+  size_t peak_reserved = 0;  // in use and cached together
 };
 
 // Keeps freed blocks for reuse, so that a training step faults in no new pages. The most recently
@@ -31,6 +32,8 @@ class CachingAllocator {
   void release(void* block, size_t bytes);
   void empty_cache();
   MemoryStats stats();
+  void reset_peak_in_use();
+  void reset_peak_reserved();
 
   // To be held across a fork, so that the child does not inherit it locked.
   std::mutex& mutex() { return mutex_; }

@@ -8,29 +8,15 @@
 namespace sorus {
 namespace {
 
-// The stretch of storage, in elements, that a tensor's elements lie in.
-struct Extent {
-  explicit Extent(const Tensor& x) : count(x.numel() > 0 ? 1 : 0) {
-    for (size_t axis = 0; axis < x.rank() && x.numel() > 0; ++axis) {
-      const int64_t reach = (x.size(axis) - 1) * x.strides()[axis];
-      if (reach < 0) before -= reach;
-      count += std::abs(reach);
-    }
-  }
-
-  int64_t before = 0;  // how far it starts before the first element
-  int64_t count;
-};
-
 // A batch sliced from a large array on the host should not drag the whole array along.
 bool is_worth_moving(const Tensor& x) {
   constexpr size_t kAlwaysMovedBytes = size_t{64} << 20;
-  const size_t needed = Extent(x).count * size_of(x.dtype());
+  const size_t needed = Extent(x.layout()).count * size_of(x.dtype());
   return x.storage().size() <= std::max(kAlwaysMovedBytes, 4 * needed);
 }
 
 void copy_extent(const Tensor& to, const Tensor& from) {
-  const Extent extent(from);
+  const Extent extent(from.layout());
   const int64_t size = size_of(from.dtype());
   backend_between(to.device(), from.device())
       .copy(to.device(), to.data() - extent.before * size, from.device(),
@@ -38,7 +24,7 @@ void copy_extent(const Tensor& to, const Tensor& from) {
 }
 
 Tensor copy_with_same_strides(const Tensor& x, Device device) {
-  const Extent extent(x);
+  const Extent extent(x.layout());
   const Tensor memory = Tensor::empty({extent.count}, x.dtype(), device);
   Tensor copy = memory.view({x.shape(), x.strides(), extent.before}).alias();
   copy_extent(copy, x);
@@ -47,7 +33,17 @@ Tensor copy_with_same_strides(const Tensor& x, Device device) {
 
 }  // namespace
 
-bool is_single_value(const Tensor& x) { return x.numel() == 1 || Extent(x).count == 1; }
+Extent::Extent(const Layout& layout) {
+  if (std::ranges::count(layout.shape, 0) > 0) return;
+  count = 1;
+  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const int64_t reach = (layout.shape[axis] - 1) * layout.strides[axis];
+    if (reach < 0) before -= reach;
+    count += std::abs(reach);
+  }
+}
+
+bool is_single_value(const Tensor& x) { return x.numel() == 1 || Extent(x.layout()).count == 1; }
 
 void place(Call& call) {
   const Primitive& primitive = call.primitive;

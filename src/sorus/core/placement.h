@@ -15,6 +15,14 @@
 
 namespace sorus {
 
+// The stretch of storage, in elements, that a tensor's elements lie in.
+struct Extent {
+  explicit Extent(const Layout& layout);
+
+  int64_t before = 0;  // how far it starts before the first element
+  int64_t count = 0;
+};
+
 // Whether all its elements are one and the same in memory.
 bool is_single_value(const Tensor& x);
 

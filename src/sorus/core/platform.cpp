@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -57,5 +59,14 @@ int usable_processors() {
 }
 
 void on_fork(void (*before)(), void (*after)()) { pthread_atfork(before, after, after); }
+
+bool make_private_folder(const char* path) {
+  mkdir(path, S_IRWXU);
+  struct stat status{};
+  return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+int process_id() { return getpid(); }
 
 }  // namespace sorus::platform

@@ -16,4 +16,10 @@ int usable_processors();
 // Registers what to do just before a fork, and afterwards in both processes.
 void on_fork(void (*before)(), void (*after)());
 
+// Makes a folder for this user alone, unless it exists. False if it is then missing, another's, or
+// open to others' writing.
+bool make_private_folder(const char* path);
+
+int process_id();
+
 }  // namespace sorus::platform

@@ -32,7 +32,7 @@ class DeviceAllocator {
   // Aligned to 256 bytes. Null if there is no room, even after the cache has been given back.
   void* allocate(size_t bytes, Stream& stream);
   void release(void* memory) noexcept;
-  // Hands the block around `address` to `stream`. Memory that is not ours is left alone.
+  // Hands the block around `address` to `stream`. Other libraries' memory counts as one block.
   void claim(const void* address, Stream& stream);
 
   void empty_cache();
@@ -61,15 +61,16 @@ class DeviceAllocator {
 
   static Vacancy vacancy_of(Blocks::const_iterator block);
   Blocks::iterator find_vacant(size_t size, Stream& stream);
-  Blocks::iterator grow(size_t size, Stream& stream);
+  Blocks::iterator grow(size_t wanted, size_t size, Stream& stream);
   void occupy(Blocks::iterator block, size_t size, Stream& stream);
   void vacate(Blocks::iterator block);
   void give_back_segments();
 
   Gpu& gpu_;
   bool is_caching_;
-  std::mutex mutex_;
+  std::recursive_mutex mutex_;  // making an error runs the host, which may free tensors
   Blocks blocks_;
+  Stream* stream_of_foreign_memory_ = nullptr;  // null for the default one
   std::set<Vacancy> vacancies_;
   DeviceMemoryStats stats_;
 };

@@ -31,11 +31,11 @@ class FaultLog {
   // On the device: not zero from a fault until it is raised.
   const uint32_t* halt_flag() const;
 
-  bool has_fault() const;
   // To be read before a wait for the stream, and passed to `settle` after it.
   uint64_t last_ticket();
-  // Throws the fault, if there is one.
   void settle(uint64_t ticket);
+  // Throws the fault, if the card has reported one.
+  void raise();
 
  private:
   struct Check {

@@ -19,6 +19,7 @@ class Gpu {
   static Gpu& at(Device device);
   // The last one made current on this thread: inside a kernel, the call's.
   static Gpu& current();
+  static Gpu* current_if_any();
   // Null unless it is open, and this is the process that opened it.
   static Gpu* if_open(Device device);
   static std::vector<Gpu*> all_open();
@@ -66,7 +67,7 @@ class Gpu {
   std::atomic<bool> uses_side_streams_ = false;
 };
 
-// In a child that was forked after the driver started, which can use no GPU.
+// In a child that was forked after a card was opened, which can use no GPU.
 bool is_forked_child();
 
 }  // namespace sorus::cuda

@@ -25,6 +25,8 @@ class Event {
   // The stream is one of this event's GPU.
   void record(api::Stream stream) const;
   bool has_passed() const;
+  // The second lets the host's other threads run, and then raises faults.
+  void wait() const;
   void synchronize() const;
 
  private:

@@ -51,7 +51,7 @@ bool read_architecture(const std::string& name, ImageHeader& header) {
 bool read_option(const std::string& option, ImageHeader& header, Words& flags) {
   Words without_effect = split(
       "-default-device --device-as-default-execution-space -lineinfo --generate-line-info -w "
-      "--disable-warnings -diag-suppress --diag-suppress -minimal --minimal",
+      "--disable-warnings -diag-suppress --diag-suppress -minimal --minimal --no-source-include",
       ' ');
   std::string name = option.substr(0, option.find('='));
   std::string value = option.substr(std::min(option.size(), name.size() + 1));

@@ -23,12 +23,17 @@ using Address = unsigned long long;
 #define SORUS_DRIVER_CONSTANTS(X)                                           \
   X(kSuccess, CUDA_SUCCESS, 0)                                              \
   X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                              \
+  X(kDeviceUnavailable, CUDA_ERROR_DEVICE_UNAVAILABLE, 46)                  \
   X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                   \
   X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                   \
   X(kIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                       \
+  X(kLaunchOutOfResources, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, 701)         \
   X(kLaunchTimeout, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                         \
   X(kLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                           \
   X(kMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)     \
+  X(kWarpThreads, CU_DEVICE_ATTRIBUTE_WARP_SIZE, 10)                        \
+  X(kIsIntegrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, 18)                      \
+  X(kIsMultiGpuBoard, CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD, 84)              \
   X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)     \
   X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)     \
   X(kHostPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                             \

@@ -1,0 +1,73 @@
+#include "sorus/cuda/faults.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "sorus/cuda/failure.h"
+#include "sorus/cuda/gpu.h"
+#include "sorus/cuda/library.h"
+
+namespace sorus::cuda {
+namespace {
+
+// A program that never waits is made to, once in this many checks, so that their records can go.
+constexpr uint64_t kMostOpenChecks = 1024;
+
+}  // namespace
+
+FaultLog::FaultLog(Stream& stream, FaultState* state) : stream_(stream), state_(state) {
+  void* memory = nullptr;
+  api::Address mapped = 0;
+  check(
+      driver().cuMemHostAlloc(&memory, sizeof(FaultReport), api::kHostPortable | api::kHostMapped),
+      "pin host memory");
+  check(driver().cuMemHostGetDevicePointer_v2(&mapped, memory, 0), "map host memory");
+  report_ = new (memory) FaultReport{};
+  report_on_device_ = api::pointer_to<FaultReport>(mapped);
+}
+
+FaultSlot FaultLog::open_check(Explain explain) {
+  Check opened{std::move(explain), here()};
+  std::unique_lock lock(mutex_);
+  while (issued_ - settled_ >= kMostOpenChecks) {
+    lock.unlock();
+    stream_.synchronize();
+    lock.lock();
+  }
+  checks_.resize(kMostOpenChecks);
+  checks_[++issued_ % kMostOpenChecks] = std::move(opened);
+  return {report_on_device_, state_, issued_};
+}
+
+const uint32_t* FaultLog::halt_flag() const { return &state_->is_halted; }
+
+uint64_t FaultLog::last_ticket() {
+  const std::scoped_lock lock(mutex_);
+  return issued_;
+}
+
+void FaultLog::settle(uint64_t ticket) {
+  const std::scoped_lock lock(mutex_);
+  settled_ = std::max(settled_, ticket);
+}
+
+void FaultLog::raise() {
+  std::unique_lock lock(mutex_);
+  const uint64_t ticket = std::atomic_ref(report_->ticket).load(std::memory_order_acquire);
+  if (ticket == 0) return;
+  const FaultReport report = std::exchange(*report_, {});
+  const Check failed = checks_[ticket % kMostOpenChecks];
+  lock.unlock();
+
+  stream_.gpu().make_current();
+  check(driver().cuMemsetD8Async(api::address_of(state_), 0, sizeof(FaultState), stream_.handle()),
+        "clear memory");
+  const Scoped blamed(pinned_place(), &failed.place);
+  throw failed.explain(report.value, report.position)
+      .note(
+          "A GPU runs behind the program, so this is raised later than the line below. "
+          "Optimizer steps since then have changed no weights.");
+}
+
+}  // namespace sorus::cuda
