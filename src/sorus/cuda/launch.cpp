@@ -57,13 +57,19 @@ struct Instance {
   }
 
   std::string program() const {
-    const std::string arguments = cat("decltype(arguments_of(", function(), "))");
-    return cat("#include \"sorus/cuda/kernels/", source.header, "\"\n", "namespace sorus::cuda {\n",
-               "static_assert(sizeof(", arguments, ") == ", size,
-               ", \"the host sees another size\");\n",
-               "extern \"C\" __global__ void __launch_bounds__(", threads, ") ", name(),
-               "(const __grid_constant__ ", arguments, " arguments) {\n", "  ", function(),
-               "(arguments);\n}\n}\n");
+    const std::string scope = cat("sorus::cuda::for_", name());
+    // clang-format off
+    return cat("#include \"sorus/cuda/kernels/", source.header, "\"\n",
+               "namespace ", scope, " {\n",
+               "using Arguments = decltype(arguments_of(", function(), "));\n",
+               "static_assert(sizeof(Arguments) == ", size, ", \"the host sees another size\");\n",
+               "SORUS_INLINE void run(const Arguments& a) { ", function(), "(a); }\n",
+               "}\n",
+               "extern \"C\" __global__ void __launch_bounds__(", threads, ") ", name(), "(\n",
+               "    const __grid_constant__ ", scope, "::Arguments arguments) {\n",
+               "  ", scope, "::run(arguments);\n",
+               "}\n");
+    // clang-format on
   }
 
   const KernelSource& source;
