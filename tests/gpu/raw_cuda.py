@@ -85,9 +85,11 @@ def compile_image(source, architecture="sm_86"):
 def kernel(body):
     """Return a function that launches `body`, which sees `float* x` and its global index `i`."""
     source = f"""
+        namespace any {{
         extern "C" __global__ void __launch_bounds__(256) planted(float* x) {{
           int i = blockIdx.x * blockDim.x + threadIdx.x;
           {body}
+        }}
         }}"""
     function = make(
         "cuModuleGetFunction", make("cuModuleLoadData", compile_image(source)), b"planted"

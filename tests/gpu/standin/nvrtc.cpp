@@ -65,26 +65,28 @@ bool read_option(const std::string& option, ImageHeader& header, Words& flags) {
   return option.starts_with("-D") || std::ranges::count(without_effect, name) != 0;
 }
 
-// Returns the definition of a `Kernel` for each extern "C" kernel in the program's own source.
-std::string describe_kernels(const std::string& source) {
+// Before each extern "C" kernel of the program's own source, declares it and defines its `Kernel`.
+std::string with_kernels_described(const std::string& source) {
   regex_t pattern;
-  regcomp(&pattern,
-          R"(extern\s+"C"\s+__global__\s+void\s+(__launch_bounds__\(([^)]*)\)\s*)?(\w+)\s*\()",
-          REG_EXTENDED);
-  std::string text = "\n";
+  regcomp(
+      &pattern,
+      R"(extern\s+"C"\s+__global__\s+void\s+(__launch_bounds__\(([^)]*)\)\s*)?(\w+)\s*\([^{;]*)",
+      REG_EXTENDED);
+  std::string text;
+  const char* rest = source.c_str();
   regmatch_t match[4];
-  for (const char* rest = source.c_str(); regexec(&pattern, rest, 4, match, 0) == 0;
-       rest += match[0].rm_eo) {
+  for (; regexec(&pattern, rest, 4, match, 0) == 0; rest += match[0].rm_eo) {
     auto group = [&](int i) {
       return match[i].rm_so < 0 ? "" : std::string(rest + match[i].rm_so, rest + match[i].rm_eo);
     };
     std::string entry = "standin::Entry<" + group(3) + ">::";
+    text += std::string(rest, match[0].rm_eo) + "; ";
     text += "extern \"C\" [[gnu::visibility(\"default\")]] const standin::Kernel standin_kernel_" +
             group(3) + "{" + entry + "run, " + entry + "parameters, standin::max_threads(" +
-            group(2) + ")};\n";
+            group(2) + ")}; " + group(0);
   }
   regfree(&pattern);
-  return text;
+  return text + rest;
 }
 
 // Runs a tool in the folder, with its messages going to the file "log".
@@ -114,7 +116,7 @@ bool compile(_nvrtcProgram& program, const Words& flags) {
   std::filesystem::path library = std::filesystem::canonical(self.dli_fname);
   Scratch scratch;
   for (const auto& [name, text] : program.headers) scratch.write("include/" + name, text);
-  scratch.write("program.cpp", program.source + describe_kernels(program.source));
+  scratch.write("program.cpp", with_kernels_described(program.source));
   Words compiler = split(
       "-std=c++20 -O1 -w -nostdinc -Iinclude -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti "
       "-fno-gnu-unique -fno-threadsafe-statics -fno-asynchronous-unwind-tables "
