@@ -9,7 +9,6 @@ START = """
 import os, sys, threading
 from raw_cuda import *
 
-faulty = sys.argv[1] == "faulty"
 use_card()
 numbers = np.arange(64, dtype=np.float32)
 x = upload(numbers)
@@ -21,13 +20,12 @@ WRONG_DATA = "AssertionError: wrong data"
 @pytest.fixture
 def twins(under_standin):
     def check(program, report, **settings):
-        """Run a program as it is sound, and as it is with `faulty` set."""
-        source = START + textwrap.dedent(program)
-        sound = under_standin(source, "sound", **settings)
-        assert (sound.returncode, sound.stderr) == (0, "")
-        faulty = under_standin(source, "faulty", **settings)
-        assert faulty.returncode != 0
-        assert report in faulty.stderr
+        """Run a program as it is sound, and then with `faulty` set."""
+        body = START + textwrap.dedent(program) + "\nprint('passed', flush=True)\n"
+        result = under_standin(f"faulty = False\n{body}faulty = True\n{body}", **settings)
+        assert result.stdout == "passed\n", result.stderr
+        assert result.returncode != 0
+        assert report in result.stderr
 
     return check
 
@@ -35,7 +33,7 @@ def twins(under_standin):
 @pytest.fixture
 def passes(under_standin):
     def check(program, **settings):
-        result = under_standin(START + textwrap.dedent(program), "sound", **settings)
+        result = under_standin(START + textwrap.dedent(program), **settings)
         assert (result.returncode, result.stderr) == (0, "")
 
     return check

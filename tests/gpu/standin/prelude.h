@@ -136,15 +136,16 @@ long long abs(long long) asm("llabs");
 inline float __expf(float x) { return exp2f(x * 1.44269504F); }
 inline float __logf(float x) { return log2f(x) * 0.69314718F; }
 
-#define STANDIN_REAL(T)                                       \
-  inline T abs(T x) { return fabs(x); }                       \
-  inline T min(T a, T b) { return fmin(a, b); }               \
-  inline T max(T a, T b) { return fmax(a, b); }               \
-  inline T rsqrt(T x) { return 1 / sqrt(x); }                 \
-  inline bool isnan(T x) { return __builtin_isnan(x); }       \
-  inline bool isinf(T x) { return __builtin_isinf(x); }       \
-  inline bool isfinite(T x) { return __builtin_isfinite(x); } \
-  inline bool signbit(T x) { return __builtin_signbit(x); }
+// Unlike the standard library, NVRTC returns int from isnan and its kin.
+#define STANDIN_REAL(T)                                           \
+  inline T abs(T x) { return fabs(x); }                           \
+  inline T min(T a, T b) { return fmin(a, b); }                   \
+  inline T max(T a, T b) { return fmax(a, b); }                   \
+  inline T rsqrt(T x) { return 1 / sqrt(x); }                     \
+  inline int isnan(T x) { return __builtin_isnan(x) != 0; }       \
+  inline int isinf(T x) { return __builtin_isinf(x) != 0; }       \
+  inline int isfinite(T x) { return __builtin_isfinite(x) != 0; } \
+  inline int signbit(T x) { return __builtin_signbit(x) != 0; }
 STANDIN_REAL(float)
 STANDIN_REAL(double)
 inline float rsqrtf(float x) { return rsqrt(x); }
