@@ -23,6 +23,8 @@ def pytest_addoption(parser):
 @pytest.hookimpl(trylast=True)  # the stand-in must handle signals before faulthandler does
 def pytest_configure(config):
     config.addinivalue_line("markers", "standin: needs the stand-in; skipped on a real card")
+    config.addinivalue_line("markers", "gpu: needs a GPU or the stand-in, as all of tests/gpu does")
+    config.addinivalue_line("markers", "real_gpu: too large for the stand-in")
     config.addinivalue_line("markers", "cpu_only: about the CPU; skipped with --gpu")
     gpu = config.getoption("--gpu")
     if gpu is None:
@@ -55,9 +57,12 @@ def select_gpu():
 
 def reason_to_skip(item, gpu):
     if gpu is None:
-        return "needs --gpu=standin or --gpu=real" if GPU_TESTS in item.path.parents else None
+        needs_gpu = GPU_TESTS in item.path.parents or item.get_closest_marker("gpu")
+        return "needs --gpu=standin or --gpu=real" if needs_gpu else None
     if item.get_closest_marker("cpu_only"):
         return "is about the CPU"
+    if gpu == "standin" and item.get_closest_marker("real_gpu"):
+        return "needs a real card"
     if gpu == "real" and item.get_closest_marker("standin"):
         return "needs the stand-in"
     return None

@@ -68,6 +68,10 @@ class Observer final : public Mode {
 void bind_observer(nb::module_& module) {
   nb::class_<ObservedCall>(module, "Call")
       .def_prop_ro("name", [](const ObservedCall& self) { return self.primitive->name; })
+      .def_prop_ro("device", [](const ObservedCall& self) { return to_text(self.device); })
+      .def(
+          "has_kernel", [](const ObservedCall& self) { return has_kernel(self.with(self.inputs)); },
+          "Whether a kernel ran it, rather than its decomposition.")
       .def_ro("inputs", &ObservedCall::inputs)
       .def_ro("outputs", &ObservedCall::outputs)
       .def(

@@ -229,7 +229,7 @@ def test_dimension_labels(record):
 )
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_records_reach_every_primitive(samples, lay_out):
-    reached = {"transfer"}  # needs a second device, which the C++ tests supply
+    reached = {"transfer"}  # needs a second device: see test_devices.py
     if samples == "empty":  # an empty write, and a norm of nothing, stop short of these
         reached |= {"restride", "read_region", "write_region", "batch_norm", "batch_norm_grad"}
     for record in RECORDS:

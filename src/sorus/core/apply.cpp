@@ -17,6 +17,10 @@ constexpr int64_t kUnlockElements = 1 << 16;
 
 thread_local const ModeScope* innermost_scope = nullptr;
 
+const Kernel& kernel_for(const Call& call) {
+  return call.primitive.kernels[static_cast<size_t>(call.device.type)];
+}
+
 void record_provenance(const Call& call, const Tensors& outputs) {
   const Shaping shaping = call.primitive.shaping;
   const auto origin = std::make_shared<Origin>();
@@ -85,14 +89,14 @@ Tensors execute(const Call& call) {
   const size_t written = primitive.written_inputs ? primitive.written_inputs(call) : 0;
   for (size_t i = 0; i < written; ++i) call.inputs[i].storage().prepare_write();
 
-  const Kernel& kernel = primitive.kernels[static_cast<size_t>(call.device.type)];
-  const bool has_kernel = kernel.run && (!kernel.supports || kernel.supports(call));
-  if (!has_kernel && !primitive.decomposition) {
+  const bool is_direct = has_kernel(call);
+  if (!is_direct && !primitive.decomposition) {
     throw runtime_error(primitive.name, " has no kernel for these inputs on ", call.device, ".")
         .fix("run it on the CPU.");
   }
-  Tensors outputs = has_kernel ? run_kernel(call, kernel, written) : primitive.decomposition(call);
-  if (!has_kernel) {
+  Tensors outputs =
+      is_direct ? run_kernel(call, kernel_for(call), written) : primitive.decomposition(call);
+  if (!is_direct) {
     // The steps of a decomposition are private: no result may turn out to be a view or an input.
     for (Tensor& output : outputs) output = output.alias();
   }
@@ -101,6 +105,11 @@ Tensors execute(const Call& call) {
 }
 
 }  // namespace
+
+bool has_kernel(const Call& call) {
+  const Kernel& kernel = kernel_for(call);
+  return kernel.run != nullptr && (kernel.supports == nullptr || kernel.supports(call));
+}
 
 Tensors apply(const Primitive& primitive, TensorSpan inputs, Attributes attributes) {
   Call call{primitive, inputs, std::move(attributes), kCpu, {}};

@@ -31,6 +31,9 @@ class Mode {
   virtual Tensors intercept(const Call& call) = 0;
 };
 
+// If not, the call goes to the primitive's decomposition.
+bool has_kernel(const Call& call);
+
 // Passes a call on to the next mode out, or to its kernel.
 Tensors forward(const Call& call);
 
