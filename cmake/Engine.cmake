@@ -31,7 +31,7 @@ add_library(sorus INTERFACE)
 add_library(Sorus::sorus ALIAS sorus)
 target_include_directories(sorus INTERFACE ${source_root})
 target_compile_features(sorus INTERFACE cxx_std_20)
-target_link_libraries(sorus INTERFACE OpenMP::OpenMP_CXX Threads::Threads)
+target_link_libraries(sorus INTERFACE OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
 function(sorus_add_objects name)
   add_library(${name} OBJECT ${ARGN})
