@@ -33,11 +33,18 @@ SORUS_INLINE void find_offsets(const MapArguments& a, int64_t pack, int64_t (&of
   for (int i = 0; i < kOperands; ++i) offsets[i] += pack * a.axes[last].strides[i];
 }
 
+// A pack as whole registers. Taking narrow elements apart right after a load would wait for it, and
+// so keep the next load from starting.
+template <class T, int kWidth>
+using Packed = std::conditional_t<(sizeof(T) < 4 && sizeof(T) * kWidth >= 4),
+                                  Pack<uint32_t, (sizeof(T) * kWidth + 3) / 4>, Pack<T, kWidth>>;
+
 // Within a pack, an input either runs along with the output or stands still.
 template <class T, int kWidth>
-SORUS_INLINE Pack<T, kWidth> read_operand(const MapArguments& a, int operand, int64_t offset) {
+SORUS_INLINE Packed<T, kWidth> read_operand(const MapArguments& a, int operand, int64_t offset) {
   const T* data = static_cast<const T*>(a.operands[operand].data);
-  if (a.axes[0].strides[operand] != 0) return load<kWidth>(data + offset);
+  if (a.axes[0].strides[operand] != 0)
+    return *reinterpret_cast<const Packed<T, kWidth>*>(data + offset);
   T value;
   if (data != nullptr) {
     value = data[offset];
@@ -48,7 +55,7 @@ SORUS_INLINE Pack<T, kWidth> read_operand(const MapArguments& a, int operand, in
   Pack<T, kWidth> pack;
   SORUS_UNROLL
   for (int i = 0; i < kWidth; ++i) pack[i] = value;
-  return pack;
+  return std::bit_cast<Packed<T, kWidth>>(pack);
 }
 
 // Of three inputs, the first is a condition.
@@ -72,9 +79,9 @@ SORUS_INLINE void map(const MapArguments& a) {
 
   // All loads come before the first store, which the compiler would not dare to arrange.
   int64_t targets[kPacks];
-  Pack<First, kWidth> first[kPacks];
-  Pack<In, kWidth> second[kPacks]{};
-  Pack<In, kWidth> third[kPacks]{};
+  Packed<First, kWidth> first[kPacks];
+  Packed<In, kWidth> second[kPacks]{};
+  Packed<In, kWidth> third[kPacks]{};
   SORUS_UNROLL
   for (int k = 0; k < kPacks; ++k) {
     if (start + k * kThreads >= a.packs) continue;
@@ -88,11 +95,13 @@ SORUS_INLINE void map(const MapArguments& a) {
   SORUS_UNROLL
   for (int k = 0; k < kPacks; ++k) {
     if (start + k * kThreads >= a.packs) continue;
+    const auto x = std::bit_cast<Pack<First, kWidth>>(first[k]);
+    const auto y = std::bit_cast<Pack<In, kWidth>>(second[k]);
+    const auto z = std::bit_cast<Pack<In, kWidth>>(third[k]);
     Pack<Out, kWidth> results;
     SORUS_UNROLL
     for (int i = 0; i < kWidth; ++i) {
-      results[i] =
-          convert<Out>(evaluate<Function, Computed>(first[k][i], second[k][i], third[k][i]));
+      results[i] = convert<Out>(evaluate<Function, Computed>(x[i], y[i], z[i]));
     }
     store(static_cast<Out*>(a.operands[0].data) + targets[k], results);
   }
