@@ -1,14 +1,13 @@
-"""Process-wide settings: the device, the execution mode and the number of threads."""
+"""Process-wide settings: the device, the execution mode, the threads and the GPU's behaviour."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from operator import index
 from typing import Any, NamedTuple
 
 from sorus import _core
-from sorus._missing import nearest
-from sorus.errors import error, warn
+from sorus._context_values import CHECKS, GIB, bytes_of, check_key, inherited_device_id
+from sorus.errors import warn
 
 __all__ = [
     "COMPATIBLE",
@@ -46,7 +45,6 @@ NO_EFFECT: dict[str, Any] = {
     "enable_sparse": False,
     "env_config_path": "",
     "exec_order": "bfs",
-    "gpu_config": {},
     "graph_kernel_flags": "",
     "infer_boost": "off",
     "inter_op_parallel_num": 0,
@@ -54,31 +52,33 @@ NO_EFFECT: dict[str, Any] = {
     "jit_level": "",
     "jit_syntax_level": LAX,
     "max_call_depth": 1000,
-    "max_device_memory": 1024.0,
     "memory_offload": "OFF",
     "memory_optimize_level": 0,
     "mempool_block_size": 1.0,
     "op_timeout": 900,
     "print_file_path": "",
     "profiling_options": "training_trace",
-    "pynative_synchronize": False,
     "reserve_class_name_in_scope": True,
     "save_dump_path": ".",
     "save_graphs": 0,
     "save_graphs_path": ".",
     "support_binary": False,
-    "variable_memory_max_size": "0",
 }
 
+_INHERITED_DEVICE_ID = inherited_device_id()
+_core.gpu.prefer_card(_INHERITED_DEVICE_ID)
+
+# What the program has asked for. None leaves the choice to the engine.
 _settings: dict[str, Any] = {
     "mode": PYNATIVE_MODE,
-    "device_target": "CPU",
-    "device_id": 0,
+    "device_target": None,
+    "device_id": _INHERITED_DEVICE_ID,
+    "gpu_config": {},
     "grad_for_scalar": False,
     "precompile_only": False,
+    "variable_memory_max_size": "0",
     **NO_EFFECT,
 }
-_KEYS = (*_settings, "runtime_num_threads")
 
 
 class DeviceInfo(NamedTuple):
@@ -87,95 +87,105 @@ class DeviceInfo(NamedTuple):
 
 
 def set_context(**kwargs: Any) -> None:
-    """Set `mode`, `device_target`, `device_id` or `runtime_num_threads`.
+    """Change settings, such as `mode`, `device_target`, `device_id` or `gpu_config`.
 
     If any key or value is refused, nothing changes.
     """
     for key in kwargs:
-        _check_key("set_context", key)
-    changes = {key: _CHECKS.get(key, _as_given)(key, value) for key, value in kwargs.items()}
-    if "device_target" in changes or "device_id" in changes:
-        wanted = _settings | changes
-        changes["device_target"] = _use_device(wanted["device_target"], wanted["device_id"])
-    if threads := changes.pop("runtime_num_threads", 0):  # 0 leaves the choice to us
-        # Programs written for large servers ask for dozens; spare threads would only spin.
-        _core.set_thread_count(min(threads, _core.usable_processors()))
-    _settings.update(changes)
+        check_key("set_context", key, _KEYS)
+    _change({key: CHECKS[key](key, it) if key in CHECKS else it for key, it in kwargs.items()})
 
 
 def get_context(attr_key: str) -> Any:
-    """Return the value of one of `set_context`'s keys."""
-    _check_key("get_context", attr_key)
-    return _core.thread_count() if attr_key == "runtime_num_threads" else _settings[attr_key]
+    """Return the value of one of `set_context`'s keys. Asking for the device chooses it."""
+    check_key("get_context", attr_key, _KEYS)
+    return _READERS[attr_key]() if attr_key in _READERS else _settings[attr_key]
 
 
 def set_device(device_target: str, device_id: int | None = None) -> None:
     """Choose where new tensors live and work runs: "CPU" or "GPU"."""
-    set_context(device_target=device_target, device_id=0 if device_id is None else device_id)
+    if device_id is None:
+        target = CHECKS["device_target"]("device_target", device_target)
+        _change({"device_target": target, "device_id": _INHERITED_DEVICE_ID})
+    else:
+        set_context(device_target=device_target, device_id=device_id)
 
 
 def get_current_device() -> DeviceInfo:
     """Return the kind and the number of the device that does the work."""
-    return DeviceInfo(_settings["device_target"], _settings["device_id"])
+    kind, index = _core.default_device()
+    return DeviceInfo(kind, index if kind == "GPU" else _settings["device_id"] or 0)
 
 
-def _use_device(target: str, device_id: int) -> str:
-    """Switch the engine to a device, and return the kind that it really uses."""
-    if target == "GPU":
-        _core.use_gpu(device_id)
-        return target
-    if target != "CPU":
-        warn(
-            f"The device {target} was requested, but Sorus does not drive it. The CPU is used.",
-            fix='write device_target="CPU".',
-        )
-    _core.use_cpu()
-    return "CPU"
+def _change(changes: dict[str, Any]) -> None:
+    # The device comes first, because it alone can still fail.
+    if "device_target" in changes or "device_id" in changes:
+        wanted = _settings | changes
+        _use_device(wanted["device_target"], wanted["device_id"], "device_target" in changes)
+    for key, value in changes.items():
+        if key in _ACTIONS:
+            _ACTIONS[key](value)
+    if "gpu_config" in changes:
+        changes["gpu_config"] = _settings["gpu_config"] | changes["gpu_config"]
+    _settings.update(changes)
 
 
-def _check_key(function: str, key: str) -> None:
-    if key not in _KEYS:
-        close = nearest(str(key), _KEYS, 1)
-        fix = f"write {close[0]}." if close else f"remove it; the keys that act are {_MAIN_KEYS}."
-        raise error(ValueError, f"{function} has no key {key!r}.", fix=fix)
+def _use_device(target: str | None, device_id: int | None, is_new_target: bool) -> None:
+    card = None
+    if target is None:
+        # A later call may yet ask for the CPU, so the number waits for the engine's choice.
+        if not _core.gpu.prefer_card(device_id):
+            return
+        card = device_id
+    elif target == "GPU":
+        card = _core.gpu.default_card() if device_id is None else device_id
+    elif target != "CPU":
+        # The number is that of an Ascend device, and this machine may have fewer GPUs.
+        fits = device_id is not None and device_id < _core.gpu.device_count()
+        card = _core.gpu.best_card(device_id if fits else None)
+        if is_new_target:
+            used = "The CPU" if card is None else f"GPU:{card} ({_core.gpu.card(card).name})"
+            warn(
+                f"The device {target} was requested, but Sorus does not drive it. {used} is used.",
+                fix=f'write device_target="{"CPU" if card is None else "GPU"}".',
+            )
+    if card is None:
+        _core.use_cpu()
+    else:
+        _core.use_gpu(card)
 
 
-_MAIN_KEYS = "mode, device_target, device_id and runtime_num_threads"
+def _use_threads(count: int) -> None:
+    if count:  # 0 leaves the choice to us
+        # Programs written for large servers ask for dozens; spare threads would only spin.
+        _core.set_thread_count(min(count, _core.usable_processors()))
 
 
-def _as_given(key: str, value: Any) -> Any:
-    return value
+def _configure_gpu(config: dict[str, Any]) -> None:
+    if "matmul_allow_tf32" in config:
+        _gpu.matmul_allows_tf32 = bool(config["matmul_allow_tf32"])
+    if "conv_allow_tf32" in config:
+        _gpu.conv_allows_tf32 = bool(config["conv_allow_tf32"])
 
 
-def _only_off(key: str, value: Any) -> bool:
-    if value:
-        raise error(ValueError, f"Sorus does not implement {key}={value!r}.", fix="remove it.")
-    return False
+def _limit_memory(size: str) -> None:
+    _gpu.memory_limit = bytes_of(size)
 
 
-def _integer_up_to(highest: int, fix: str) -> Callable[[str, Any], int]:
-    def check(key: str, value: Any) -> int:
-        if not hasattr(value, "__index__"):
-            raise error(TypeError, f"{key} must be an int, not {value!r}.", fix=fix)
-        if not 0 <= index(value) <= highest:
-            raise error(ValueError, f"{key} is {value}, outside 0 to {highest}.", fix=fix)
-        return index(value)
-
-    return check
-
-
-def _device_target(key: str, value: Any) -> str:
-    for target in ("CPU", "GPU", "Ascend", "Davinci"):
-        if isinstance(value, str) and value.lower() == target.lower():
-            return target
-    raise error(ValueError, f"{key} cannot be {value!r}.", fix='use "CPU" or "GPU".')
-
-
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "mode": _integer_up_to(1, "use mindspore.GRAPH_MODE or mindspore.PYNATIVE_MODE."),
-    "device_target": _device_target,
-    "device_id": _integer_up_to(255, "pass the device's number as an int, counting from 0."),
-    "grad_for_scalar": _only_off,
-    "precompile_only": _only_off,
-    "runtime_num_threads": _integer_up_to(2**31 - 1, "pass a number of threads, such as 4."),
+_gpu = _core.gpu.settings
+_ACTIONS: dict[str, Callable[[Any], None]] = {
+    "gpu_config": _configure_gpu,
+    "max_device_memory": _limit_memory,
+    "pynative_synchronize": lambda blocks: setattr(_gpu, "blocks_on_launch", blocks),
+    "runtime_num_threads": _use_threads,
+    "variable_memory_max_size": _limit_memory,
 }
+# The engine is asked for what it may have chosen, or been told in another way.
+_READERS: dict[str, Callable[[], Any]] = {
+    "device_id": lambda: get_current_device().device_id,
+    "device_target": lambda: get_current_device().device_target,
+    "max_device_memory": lambda: min(_gpu.memory_limit / GIB, 1024.0),
+    "pynative_synchronize": lambda: _gpu.blocks_on_launch,
+    "runtime_num_threads": _core.thread_count,
+}
+_KEYS = tuple(_settings | _READERS)

@@ -8,7 +8,8 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from importlib import metadata
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -18,6 +19,7 @@ from sorus._startup import ALIAS_FOLDER, PACKAGE, REINSTALL, shadow_problem
 from sorus.aliases import API_LEVEL
 
 _PROBLEM = "Problem: "
+_SOUND = "a matrix product, its gradient and a convolution are right"
 _PATIENCE_SECONDS = 120
 # In the child, a failure prints as its message alone.
 _CHILD = """\
@@ -34,9 +36,10 @@ except Exception as failure:
 def report() -> int:
     """Print the facts and then the problems. Return 1 if there are any."""
     lines = [*_versions(), *_who_answers(), *_examine_in_child()]
-    problems = [line for line in lines if line.startswith(_PROBLEM)]
-    print(*(line for line in lines if line not in problems), sep="\n")
-    print("", "\n\n".join(problems) or "No problems found.", sep="\n")
+    # One cause, such as a missing library, may be met several times.
+    problems = {line.split("\n")[0]: line for line in lines if line.startswith(_PROBLEM)}
+    print(*(line for line in lines if not line.startswith(_PROBLEM)), sep="\n")
+    print("", "\n\n".join(problems.values()) or "No problems found.", sep="\n")
     return 1 if problems else 0
 
 
@@ -105,6 +108,7 @@ def _examine_in_child() -> Iterator[str]:
 def examine_engine() -> Iterator[str]:
     from sorus import _core
     from sorus._self_test import check_computation
+    from sorus.context import set_device
 
     yield _fact("CPU kernels", _core.instruction_set())
     if cap := os.environ.get("SORUS_CPU_ISA"):
@@ -121,5 +125,83 @@ def examine_engine() -> Iterator[str]:
         cause = "Without oneDNN, matrix products and convolutions are slower than they could be."
         yield _problem(cause, f"with SORUS_ONEDNN unset, {REINSTALL}")
 
+    choice = _describe_choice()  # before this process names a device itself
+    set_device("CPU")
     check_computation()
-    yield _fact("Computation", "a matrix product and its gradient are right")
+    yield _fact("Computation", _SOUND)
+    yield from _examine_gpus()
+    yield from choice
+
+
+def _describe_choice() -> list[str]:
+    from sorus import _core
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the cause is reported with its library or card
+            kind, index = _core.default_device()
+    except RuntimeError as failure:
+        return [_fact("Default device", "none"), _problem_from(failure)]
+    if kind == "GPU":
+        named = os.environ.get("DEVICE_ID", "").strip() == str(index)
+        choice = f"GPU:{index}, {'named by DEVICE_ID' if named else 'the first usable card'}"
+    elif _core.gpu.is_expected():
+        choice = "CPU, because of the problems below"
+    elif (hidden := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        choice = f"CPU, because CUDA_VISIBLE_DEVICES is {hidden!r}"
+    else:
+        choice = "CPU, because there is no NVIDIA card"
+    return [_fact("Default device", choice)]
+
+
+def _examine_gpus() -> Iterator[str]:
+    from sorus._core import gpu
+
+    def absent(label: str, failure: Exception) -> Iterator[str]:
+        yield _fact(label, "none that is usable" if gpu.is_expected() else "none")
+        if gpu.is_expected():
+            yield _problem_from(failure)
+
+    def library(label: str, load: Callable[[], gpu.Library]) -> Iterator[str]:
+        try:
+            found = load()
+            yield _fact(label, f"{found.version}, from {found.origin}: {found.path}")
+        except RuntimeError as failure:
+            yield from absent(label, failure)
+
+    yield from library("NVIDIA driver", gpu.load_driver)
+    try:
+        count = gpu.visible_card_count()
+    except RuntimeError as failure:
+        count = 0
+        yield from absent("GPU", failure)
+    # The cards come first, since the copy of a library that is found depends on them.
+    for index in range(count):
+        yield from _examine_card(index)
+    yield from library("NVRTC", gpu.load_nvrtc)
+    yield from library("cuBLASLt", gpu.load_cublaslt)
+    yield from library("cuDNN", gpu.load_cudnn)
+    if count:
+        folder = gpu.kernel_cache_folder()
+        yield _fact("Kernel cache", folder if folder.is_absolute() else "none; set SORUS_CACHE_DIR")
+
+
+def _examine_card(index: int) -> Iterator[str]:
+    from sorus import _core
+    from sorus._self_test import check_computation
+    from sorus.context import set_device
+
+    card = _core.gpu.card(index)
+    capability, memory = f"{card.capability / 10:.1f}", f"{card.total_memory / 2**30:.1f} GiB"
+    yield _fact(f"GPU:{index}", f"{card.name}, compute capability {capability}, {memory}")
+    try:
+        set_device("GPU", index)
+        check_computation()
+        yield _fact(f"Test on GPU:{index}", _SOUND)
+    except (RuntimeError, MemoryError) as failure:
+        yield _fact(f"Test on GPU:{index}", "failed")
+        yield _problem_from(failure)
+
+
+def _problem_from(failure: Exception) -> str:
+    return _PROBLEM + re.sub(r"\n  At: <string>.*", "", str(failure))

@@ -4,6 +4,8 @@ import pytest
 
 import sorus
 
+pytestmark = pytest.mark.cpu_only
+
 
 @pytest.fixture
 def command(python):
@@ -65,6 +67,14 @@ def test_doctor_reports_a_sound_install(command):
     assert facts["CPU kernels"].strip() == sorus._core.instruction_set()
     assert "right" in facts["Computation"]
     assert result.returncode == 0 or "Without oneDNN" in result.stdout
+
+
+def test_doctor_sees_no_problem_in_a_machine_without_a_card(command, tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    facts, problems = command("doctor", SORUS_CUDA_LIBRARIES=str(tmp_path)).stdout.split("\n\n", 1)
+    assert "NVIDIA driver:     none\n" in facts
+    assert "Default device:    CPU, because there is no NVIDIA card" in facts
+    assert "GPU" not in problems
 
 
 def test_doctor_names_who_answers(command, real_mindspore, tmp_path):

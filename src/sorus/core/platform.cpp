@@ -1,10 +1,14 @@
 #include "sorus/core/platform.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <link.h>
+#endif
 
 #include <algorithm>
 #include <cmath>
@@ -68,5 +72,28 @@ bool make_private_folder(const char* path) {
 }
 
 int process_id() { return getpid(); }
+
+void* load_library(const std::string& file) { return dlopen(file.c_str(), RTLD_LAZY); }
+
+void* library_if_loaded(const std::string& file) {
+  return dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void unload_library(void* library) { dlclose(library); }
+
+void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
+
+std::string library_path([[maybe_unused]] void* library) {
+#ifdef __linux__
+  if (const link_map* map = nullptr; dlinfo(library, RTLD_DI_LINKMAP, &map) == 0)
+    return map->l_name;
+#endif
+  return "";
+}
+
+std::string loading_failure() {
+  const char* reason = dlerror();
+  return reason != nullptr ? reason : "";
+}
 
 }  // namespace sorus::platform

@@ -3,6 +3,7 @@
 // The engine's only calls to the operating system.
 
 #include <cstddef>
+#include <string>
 
 namespace sorus::platform {
 
@@ -15,11 +16,19 @@ int usable_processors();
 
 // Registers what to do just before a fork, and afterwards in both processes.
 void on_fork(void (*before)(), void (*after)());
+int process_id();
+
+// Shared libraries. A name without a folder is left to the system's loader. On failure, the result
+// is null and `loading_failure` says why.
+void* load_library(const std::string& file);
+void* library_if_loaded(const std::string& file);
+void unload_library(void* library);
+void* find_symbol(void* library, const char* name);
+std::string library_path(void* library);
+std::string loading_failure();
 
 // Makes a folder for this user alone, unless it exists. False if it is then missing, another's, or
 // open to others' writing.
 bool make_private_folder(const char* path);
-
-int process_id();
 
 }  // namespace sorus::platform

@@ -1,42 +1,53 @@
 #include "sorus/cuda/library.h"
 
-#include <dlfcn.h>
+#include <array>
+#include <climits>
 
-#include <cstdlib>
-#include <vector>
-
-#include "sorus/core/error.h"
+#include "sorus/core/platform.h"
+#include "sorus/cuda/machine.h"
+#include "sorus/cuda/search.h"
 
 namespace sorus::cuda {
 namespace {
 
-constinit std::atomic<const Library*> loaded[4];
+constinit std::array<std::atomic<const Library*>, 4> loaded{};
+constinit std::atomic<int> oldest_card_served = INT_MAX;
+constinit std::atomic<bool> has_cudnn_parts = false;
+
+std::atomic<const Library*>& slot_of(LibraryKind kind) { return loaded[static_cast<size_t>(kind)]; }
 
 }  // namespace
 
-const Library* loaded_library(LibraryKind kind) { return loaded[static_cast<size_t>(kind)]; }
-
-const Library& library(LibraryKind kind) {
-  if (const Library* known = loaded_library(kind)) return *known;
-  const std::pair<const char*, std::vector<std::string>> kinds[] = {
-      {"The NVIDIA driver", {"libcuda.so.1"}},
-      {"NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"}},
-      {"cuBLASLt", {"libcublasLt.so.13", "libcublasLt.so.12"}},
-      {"cuDNN", {"libcudnn.so.9"}}};
-  const auto& [name, sonames] = kinds[static_cast<size_t>(kind)];
-  const char* folder = std::getenv("SORUS_CUDA_LIBRARIES");
-  for (const std::string& soname : sonames) {
-    const std::string path = folder != nullptr ? cat(folder, "/", soname) : soname;
-    if (void* handle = dlopen(path.c_str(), RTLD_NOW)) {
-      return *(loaded[static_cast<size_t>(kind)] = new Library{name, soname, path, handle});
-    }
+const Library& library_for(LibraryKind kind, int capability) {
+  auto& slot = slot_of(kind);
+  if (kind == LibraryKind::Driver) return *(slot = &supported_driver());
+  if (slot == nullptr) {
+    const Library* none = nullptr;
+    const auto* found = new Library(search(kind, capability));
+    if (!slot.compare_exchange_strong(none, found)) delete found;
   }
-  throw runtime_error(name, " was not found.");
+  check_suits(*slot, kind, capability);
+  if (capability < oldest_card_served) oldest_card_served = capability;
+  return *slot;
 }
 
+const Library& library(LibraryKind kind) {
+  const Library& found = library_for(kind, oldest_card_served);
+  // Not before its first use: this takes a tenth of a second.
+  if (kind == LibraryKind::Cudnn && !has_cudnn_parts) {
+    load_cudnn_parts(found);
+    has_cudnn_parts = true;
+  }
+  return found;
+}
+
+const Library* loaded_library(LibraryKind kind) { return slot_of(kind); }
+
 void* symbol(const Library& library, const char* name) {
-  if (void* found = dlsym(library.handle, name)) return found;
-  throw runtime_error(library.name, " lacks the function ", name, ".");
+  if (void* found = platform::find_symbol(library.handle, name)) return found;
+  throw runtime_error(library.name, " lacks the function ", name, ".")
+      .note("It was loaded from ", library.path, ", which comes from ", library.origin, ".")
+      .fix("reinstall or upgrade it.", kOrUseCpu);
 }
 
 }  // namespace sorus::cuda

@@ -13,16 +13,27 @@ struct Library {
   std::string name;     // "cuBLASLt"
   std::string version;  // "13.1.0"; for the driver, "580.95.05 (CUDA 13.0)"
   std::string path;
+  std::string origin;  // "the wheel nvidia-cublas 13.1.0.3"
+  int cuda = 0;        // 13000 for CUDA 13.0: what it was built for, or the most that a driver runs
+  int number = 0;      // 130100 for 13.1.0
   void* handle = nullptr;
 };
 
 // Throws, with the places searched and how to get it, if there is no usable copy. NVRTC, cuBLASLt
 // and cuDNN load without a driver too.
 const Library& library(LibraryKind kind);
+// The same, but the copy must serve a card of this capability too. Later calls of `library` look
+// for copies that do.
+const Library& library_for(LibraryKind kind, int capability);
 // Null if it has not been loaded.
 const Library* loaded_library(LibraryKind kind);
 // Throws if the library lacks it.
 void* symbol(const Library& library, const char* name);
+
+template <class Function>
+Function* function_of(const Library& library, const char* name) {
+  return reinterpret_cast<Function*>(symbol(library, name));
+}
 
 // A table of cuda/api, with every symbol resolved. There is no lock, because loading may call the
 // host: of threads that race, one table wins.

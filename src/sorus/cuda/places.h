@@ -1,0 +1,35 @@
+#pragma once
+
+// Where copies of NVIDIA's libraries may lie. The current directory is never among the places.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sorus::cuda {
+
+struct Place {
+  std::filesystem::path folder;  // empty for the system's loader
+  std::string origin;            // "conda"
+};
+
+// The packages of the language that drives the engine. A C++ program has none.
+struct Packages {
+  // Where an installed wheel keeps a file.
+  std::optional<Place> (*find)(const std::string& wheel, const std::string& file) = nullptr;
+  // The command that installs into this program's environment.
+  std::string (*pip)() = [] { return std::string("pip"); };
+};
+
+inline constinit Packages packages;
+
+// The folder in SORUS_CUDA_LIBRARIES. If there is one, no other place is searched.
+std::optional<Place> only_place();
+
+// Conda, the system's loader and the toolkits, in the order in which they are searched.
+std::vector<Place> system_places();
+
+inline const Place kSystemLoader{"", "the system"};
+
+}  // namespace sorus::cuda
