@@ -125,6 +125,27 @@ class TensorMethods(_core.TensorBase):
 
     __matmul__ = matmul
 
+    def bmm(self, mat2: Tensor) -> Tensor:
+        return batched_product(self, mat2)
+
+    def gather(self, *args: Any, **kwargs: Any) -> Tensor:
+        """gather(dim, index) picks elements, and gather(input_indices, axis, batch_dims) slices."""
+        first = args[0] if args else kwargs.get("input_indices")
+        picks_slices = isinstance(first, _core.TensorBase) and "index" not in kwargs
+        return (self._gather_slices if picks_slices else self.gather_elements)(*args, **kwargs)
+
+    def _gather_slices(self, input_indices: Tensor, axis: Int, batch_dims: Int = 0) -> Tensor:
+        return _core.take(self, input_indices, axis, batch_dims)
+
+    def gather_elements(self, dim: Int, index: Tensor) -> Tensor:
+        return _core.take_along_axis(self, index, dim)
+
+    def scatter(
+        self, dim: Any = None, index: Any = None, src: Any = None, *, axis: Int | None = None
+    ) -> Tensor:
+        """Return a copy with `src`, a tensor or a number, where `gather_elements` would read."""
+        return _core.put_along_axis(self, index, src, dim if axis is None else axis)
+
     def clamp(self, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         """Limit the values. One that equals a limit still gets its whole gradient."""
         if min is None and max is None:
@@ -313,6 +334,17 @@ def divide(input: Operand, other: Operand, *, rounding_mode: str | None = None) 
         cause = f"div got rounding_mode={rounding_mode!r}."
         raise error(ValueError, cause, fix="use None, 'floor' or 'trunc'.")
     return functions[rounding_mode](input, other)
+
+
+def batched_product(
+    a: _core.TensorBase, b: _core.TensorBase, transpose_a: Flag = False, transpose_b: Flag = False
+) -> Tensor:
+    """Multiply the matrices in the last two axes. Unlike `matmul`, this takes no vectors."""
+    for x in (a, b):
+        if isinstance(x, _core.TensorBase) and x.ndim < 2:
+            cause = f"A batched product needs matrices, but got a tensor of shape {x.shape}."
+            raise error(ValueError, cause, fix="add the missing axes, or use ops.matmul.")
+    return _core.matmul(a, b, transpose_a, transpose_b)
 
 
 def with_indices(

@@ -130,8 +130,15 @@ void bind_shapes(nb::module_& module) {
   def_explained(module, "tile", ops::tile, "x"_a, "repeats"_a);
   def_explained(module, "flip", ops::flip, "x"_a, "axes"_a);
   def_explained(module, "pad", ops::pad, "x"_a, "before"_a, "after"_a, "value"_a);
-  def_explained(module, "take", ops::take, "x"_a, "index"_a, "axis"_a);
+  def_explained(module, "take", ops::take, "x"_a, "index"_a, "axis"_a, "batch_axes"_a = 0);
   def_explained(module, "take_along_axis", ops::take_along_axis, "x"_a, "index"_a, "axis"_a);
+  def_explained(
+      module, "put_along_axis",
+      [](const Tensor& x, const Tensor& index, const Operand& values, int64_t axis, bool add) {
+        return ops::put_along_axis(x, index, values, axis,
+                                   add ? ops::Repeats::Add : ops::Repeats::LastWins);
+      },
+      "x"_a, "index"_a, "values"_a, "axis"_a, "add"_a = false);
 }
 
 const Generator& or_default(const Generator* generator) {

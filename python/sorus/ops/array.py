@@ -14,10 +14,10 @@ from sorus.parameter import Parameter
 
 __all__ = [
     "assign", "assign_add", "assign_sub", "broadcast_to", "cast", "cat", "chunk", "concat",
-    "depend", "dtype", "expand_dims", "flatten", "flip", "gather", "gather_elements",
-    "masked_fill", "nonzero", "one_hot", "pad", "permute", "rank", "reshape", "shape", "size",
-    "split", "squeeze", "stack", "stop_gradient", "swapaxes", "tile", "transpose", "unsqueeze",
-    "unstack",
+    "depend", "dtype", "expand_dims", "flatten", "flip", "gather", "gather_d", "gather_elements",
+    "masked_fill", "nonzero", "one_hot", "pad", "permute", "rank", "reshape", "scatter", "shape",
+    "size", "split", "squeeze", "stack", "stop_gradient", "swapaxes", "tensor_scatter_elements",
+    "tile", "transpose", "unsqueeze", "unstack",
 ]  # fmt: skip
 
 nonzero = _core.nonzero
@@ -152,16 +152,35 @@ def pad(
 
 
 def gather(input_params: Tensor, input_indices: Tensor, axis: int, batch_dims: int = 0) -> Tensor:
-    """Pick whole slices along `axis`; the axes of the indices take its place."""
-    if batch_dims != 0:
-        cause = "gather does not have batch_dims yet."
-        raise error(NotImplementedError, cause, fix="use gather_elements, or index with tensors.")
-    return _core.take(input_params, input_indices, axis)
+    """Pick whole slices along `axis`; the axes of the indices take its place.
+
+    The first `batch_dims` axes of the two correspond: each batch has indices of its own.
+    """
+    return _core.take(input_params, input_indices, axis, batch_dims)
 
 
 def gather_elements(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """Pick one element along `dim` for each index."""
     return _core.take_along_axis(input, index, dim)
+
+
+def gather_d(x: Tensor, dim: int, index: Tensor) -> Tensor:
+    return gather_elements(x, dim, index)
+
+
+def scatter(input: Tensor, axis: int, index: Tensor, src: Operand) -> Tensor:
+    """Return a copy with `src` where `gather_elements` would read. Of repeats, the last wins."""
+    return _core.put_along_axis(input, index, src, axis)
+
+
+def tensor_scatter_elements(
+    input_x: Tensor, indices: Tensor, updates: Tensor, axis: int = 0, reduction: str = "none"
+) -> Tensor:
+    """Like `scatter`; the reduction 'add' adds all the updates to what is there."""
+    if reduction not in ("none", "add"):
+        cause = f"tensor_scatter_elements got the reduction {reduction!r}."
+        raise error(ValueError, cause, fix="use 'none' or 'add'.")
+    return _core.put_along_axis(input_x, indices, updates, axis, reduction == "add")
 
 
 def masked_fill(input_x: Tensor, mask: Tensor, value: Operand) -> Tensor:

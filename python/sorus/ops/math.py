@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sorus import _core
-from sorus._methods import Axes, chosen_axes, divide, with_indices
+from sorus._methods import Axes, batched_product, chosen_axes, divide, with_indices
 from sorus._tensor import Operand, Tensor, checked
 from sorus.dtype import int64
 
 __all__ = [
     "abs", "absolute", "add", "all", "amax", "amin", "any", "argmax", "argmin", "bitwise_and",
-    "bitwise_or", "bitwise_xor", "ceil", "clamp", "clip_by_value", "conj", "cos", "div",
+    "bitwise_or", "bitwise_xor", "bmm", "ceil", "clamp", "clip_by_value", "conj", "cos", "div",
     "divide", "eq", "equal", "erf", "exp", "expm1", "floor", "floor_div", "floor_divide",
     "floor_mod", "ge", "greater", "greater_equal", "gt", "imag", "isfinite", "isinf", "isnan",
     "le", "less", "less_equal", "log", "log1p", "logical_and", "logical_not", "logical_or",
-    "logical_xor", "logsumexp", "lt", "matmul", "max", "maximum", "mean", "min", "minimum",
-    "mul", "multiply", "ne", "neg", "negative", "not_equal", "pow", "prod", "real",
-    "reciprocal", "relu", "remainder", "round", "rsqrt", "select", "sigmoid", "sign", "sin",
-    "sqrt", "square", "std", "sub", "sum", "tanh", "trunc", "var", "where",
+    "logical_xor", "logsumexp", "lt", "matmul", "max", "maximum", "mean", "min", "minimum", "mul",
+    "multiply", "ne", "neg", "negative", "not_equal", "pow", "prod", "real", "reciprocal", "relu",
+    "remainder", "round", "rsqrt", "select", "sigmoid", "sign", "sin", "sqrt", "square", "std",
+    "sub", "sum", "tanh", "trunc", "var", "where",
 ]  # fmt: skip
 
 abs = absolute = _core.abs
@@ -95,6 +95,10 @@ def clip_by_value(
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     return _core.matmul(input, other)
+
+
+def bmm(input_x: Tensor, mat2: Tensor) -> Tensor:
+    return batched_product(input_x, mat2)
 
 
 def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: object = None) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from sorus import _core
-from sorus._methods import Axes, chosen_axes
+from sorus._methods import Axes, batched_product, chosen_axes
 from sorus._tensor import Tensor
 from sorus.errors import error
 from sorus.ops import array, creation, math, nn
@@ -82,6 +82,7 @@ for _name in ("Add", "Sub", "Mul", "Div", "Pow", "Maximum", "Minimum", "Equal", 
 for _name in ("Sum", "Mean", "Max", "Min", "Prod", "Any", "All"):
     _define(f"Reduce{_name}", _reduction(getattr(_core, _name.lower())), "x axis?", keep_dims=False)
 
+_define("BatchMatMul", batched_product, "a b", transpose_a=False, transpose_b=False)
 _define("BiasAdd", nn.bias_add, "x bias")
 _define("Cast", array.cast, "x dtype")
 _define("Concat", array.cat, "tensors", axis=0)
@@ -89,6 +90,9 @@ _define("DType", array.dtype, "x")
 _define("ExpandDims", array.expand_dims, "x axis")
 _define("Fill", creation.fill, "dtype shape value")
 _define("Flatten", _as_rows, "x")
+_define("Gather", array.gather, "x indices axis", batch_dims=0)
+_define("GatherD", array.gather_d, "x dim index")
+_define("GatherV2", array.gather, "x indices axis")
 _define("LogSoftmax", nn.log_softmax, "logits", axis=-1)
 _define("MatMul", _core.matmul, "a b", transpose_a=False, transpose_b=False)
 _define("OneHot", array.one_hot, "indices depth on_value off_value", axis=-1)
@@ -98,5 +102,12 @@ _define("Shape", array.shape, "x")
 _define("Softmax", nn.softmax, "logits", axis=-1)
 _define("Squeeze", array.squeeze, "x", axis=())
 _define("Stack", array.stack, "tensors", axis=0)
+_define(
+    "TensorScatterElements",
+    array.tensor_scatter_elements,
+    "x indices updates",
+    axis=0,
+    reduction="none",
+)
 _define("Tile", array.tile, "x repeats")
 _define("Transpose", array.transpose, "x order")

@@ -1,5 +1,7 @@
 #include "sorus/ops/gather.h"
 
+#include <algorithm>
+
 #include "sorus/ops/binary.h"
 #include "sorus/ops/copy.h"
 #include "sorus/ops/creation.h"
@@ -22,9 +24,14 @@ Labels put_labels(const Call& call) {
   return {{labels, {Labels::kWhole}, labels}, {labels}};
 }
 
+// One zero, broadcast: the kernels copy their first input, so real zeros would be written twice.
+Tensor implicit_zeros(const Dims& shape, DType dtype) {
+  return ops::expand(Tensor::scalar(0, dtype), shape);
+}
+
 Tensors take_derivative(const Backward& backward) {
   const Tensor& g = backward.gradient();
-  const Tensor zeros = ops::zeros(backward.input_specs[0].shape, g.dtype(), g.device());
+  const Tensor zeros = implicit_zeros(backward.input_specs[0].shape, g.dtype());
   return {apply_one(put_add, {zeros, backward.inputs[1], g}, backward.attributes)};
 }
 
@@ -37,12 +44,14 @@ Tensor put_derivative(const Backward& backward, size_t input) {
   const Tensor& g = backward.gradient();
   const Tensor& index = backward.inputs[1];
   const auto axis = backward.get<int64_t>();
-  if (input == 0) return apply_one(put, {g, index, ops::full_like(backward.inputs[2], 0)}, axis);
+  if (input == 0) {
+    return apply_one(put, {g, index, implicit_zeros(backward.inputs[2].shape(), g.dtype())}, axis);
+  }
 
   // Of the values written to one place, only the last reached the result.
   constexpr int64_t kOnlyAxis = 0;
-  const Tensor order = ops::iota(index.numel(), g.device());
-  const Tensor places = ops::zeros({g.size(axis)}, DType::Int64, g.device());
+  const Tensor order = ops::iota(index.numel(), index.device());
+  const Tensor places = implicit_zeros({g.size(axis)}, DType::Int64);
   const Tensor last_writer = apply_one(put, {places, index, order}, kOnlyAxis);
   Dims along_axis(g.rank(), 1);
   along_axis[axis] = index.numel();
@@ -103,6 +112,54 @@ void require_axes(std::string_view operation, const Tensor& x) {
       .fix("give it an axis with reshape(1).");
 }
 
+Tensor times(const Tensor& x, int64_t factor) { return factor == 1 ? x : x * factor; }
+
+// The row-major numbers of the elements of `x` that `index` addresses along `axis`.
+Tensor element_numbers(const char* operation, const Tensor& x, const Tensor& index, int64_t axis) {
+  require_axes(operation, x);
+  axis = wrap_axis(operation, axis, x.rank());
+  for (int64_t other : iota_dims(x.rank())) {
+    if (index.rank() == x.rank() && (other == axis || index.size(other) <= x.size(other))) continue;
+    throw value_error(operation, " along axis ", axis, ": indices of shape ", index.shape(),
+                      " do not fit a tensor of shape ", x.shape(), ".")
+        .fix("give the indices as many axes as the tensor, the others no larger than its own.");
+  }
+  const Dims strides = contiguous_strides(x.shape());
+  Tensor numbers = times(checked_index(index, axis, x.size(axis)), strides[axis]);
+  for (int64_t other : iota_dims(x.rank())) {
+    if (other == axis || index.size(other) == 1) continue;
+    Dims shape(x.rank(), 1);
+    shape[other] = index.size(other);
+    numbers = numbers + reshape(times(iota(shape[other], numbers.device()), strides[other]), shape);
+  }
+  return numbers;
+}
+
+// With the axes up to `axis` merged into one, each batch's indices point into its own stretch.
+Tensor take_in_batches(const Tensor& x, const Tensor& index, int64_t axis, int64_t batch_axes) {
+  const auto rank = static_cast<int64_t>(index.rank());
+  const int64_t shared = batch_axes < 0 ? batch_axes + rank : batch_axes;
+  if (shared < 0 || shared > std::min(axis, rank) ||
+      !std::equal(x.shape().begin(), x.shape().begin() + shared, index.shape().begin())) {
+    throw value_error("gather along axis ", axis, ": batch_dims=", batch_axes,
+                      " does not fit a tensor of shape ", x.shape(), " and indices of shape ",
+                      index.shape(), ".")
+        .fix(
+            "let batch_dims count leading axes that have the same sizes in both, and that come "
+            "before the gathered axis.");
+  }
+  Dims start_shape(x.shape().begin(), x.shape().begin() + axis);
+  Dims index_shape(axis, 1);
+  std::copy_n(index.shape().begin(), shared, index_shape.begin());
+  for (int64_t own = shared; own < rank; ++own) {
+    start_shape.push_back(1);
+    index_shape.push_back(index.size(own));
+  }
+  const Tensor places = reshape(checked_index(index, axis, x.size(axis)), index_shape);
+  const Tensor starts = times(iota(element_count(start_shape), places.device()), x.size(axis));
+  return take_checked(flatten(x, 0, axis), reshape(starts, start_shape) + places, 0);
+}
+
 }  // namespace
 
 Tensor checked_index(const Tensor& index, int64_t axis, int64_t size) {
@@ -118,29 +175,37 @@ Tensor take_checked(const Tensor& x, const Tensor& index, int64_t axis) {
   return reshape(apply_one(prim::take, {x, flatten(index)}, axis), shape);
 }
 
-Tensor take(const Tensor& x, const Tensor& index, int64_t axis) {
+Tensor take(const Tensor& x, const Tensor& index, int64_t axis, int64_t batch_axes) {
   require_axes("gather", x);
   axis = wrap_axis("gather", axis, x.rank());
+  if (batch_axes != 0) return take_in_batches(x, index, axis, batch_axes);
   return take_checked(x, checked_index(index, axis, x.size(axis)), axis);
 }
 
 Tensor take_along_axis(const Tensor& x, const Tensor& index, int64_t axis) {
-  require_axes("gather_elements", x);
-  axis = wrap_axis("gather_elements", axis, x.rank());
-  const Dims strides = contiguous_strides(x.shape());
-  Tensor flat_index = checked_index(index, axis, x.size(axis)) * strides[axis];
-  for (int64_t other : iota_dims(x.rank())) {
-    if (index.rank() != x.rank() || (other != axis && index.size(other) > x.size(other))) {
-      throw value_error("gather_elements along axis ", axis, ": indices of shape ", index.shape(),
-                        " do not fit a tensor of shape ", x.shape(), ".")
-          .fix("give the indices as many axes as the tensor, the others no larger than its own.");
+  const Tensor numbers = element_numbers("gather_elements", x, index, axis);
+  return take_checked(flatten(x), numbers, 0);
+}
+
+Tensor put_along_axis(const Tensor& x, const Tensor& index, const Operand& values, int64_t axis,
+                      Repeats repeats) {
+  if (const Tensor* given = values.tensor(); given != nullptr && given->rank() > 0) {
+    if (given->shape() != index.shape()) {
+      throw value_error("scatter got values of shape ", given->shape(), " for indices of shape ",
+                        index.shape(), ".")
+          .note(shape_history("The tensor of values", *given))
+          .fix("give one value for each index, or a single number.");
     }
-    if (other == axis) continue;
-    Dims shape(x.rank(), 1);
-    shape[other] = index.size(other);
-    flat_index = flat_index + reshape(iota(shape[other], x.device()) * strides[other], shape);
+    if (given->dtype() != x.dtype()) {
+      throw type_error("scatter got ", given->dtype(), " values for a tensor of ", x.dtype(), ".")
+          .note(dtype_history("The tensor of values", *given))
+          .fix("convert the values with astype(ms.", x.dtype(), ").");
+    }
   }
-  return take_checked(flatten(x), flat_index, 0);
+  const Tensor numbers = flatten(element_numbers("scatter", x, index, axis));
+  const Tensor each = flatten(expand(values.as(x.dtype()), index.shape()));
+  const Primitive& primitive = repeats == Repeats::Add ? prim::put_add : prim::put;
+  return reshape(apply_one(primitive, {flatten(x), numbers, each}, int64_t{0}), x.shape());
 }
 
 Tensor flat_nonzero(const Tensor& x) {

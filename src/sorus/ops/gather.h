@@ -4,6 +4,7 @@
 
 #include "sorus/core/error.h"
 #include "sorus/core/primitive.h"
+#include "sorus/ops/operand.h"
 
 namespace sorus::prim {
 
@@ -32,12 +33,21 @@ namespace sorus::ops {
 // Integer indices into an axis of `size`, as int64, with negative ones counted from the end.
 Tensor checked_index(const Tensor& index, int64_t axis, int64_t size);
 
-// Whole slices of `x`: the index's axes replace `axis`.
-Tensor take(const Tensor& x, const Tensor& index, int64_t axis);
+// Whole slices of `x`: the index's axes replace `axis`. The first `batch_axes` axes of the two
+// correspond, so that each batch has indices of its own.
+Tensor take(const Tensor& x, const Tensor& index, int64_t axis, int64_t batch_axes = 0);
 // The same for an index from `checked_index`, and an axis that is not negative.
 Tensor take_checked(const Tensor& x, const Tensor& index, int64_t axis);
 // Single elements: result[i, j] = x[i, index[i, j]] for axis 1.
 Tensor take_along_axis(const Tensor& x, const Tensor& index, int64_t axis);
+
+// What becomes of several values for one place.
+enum class Repeats : uint8_t { LastWins, Add };
+
+// A copy of `x` with result[i, index[i, j]] = values[i, j] for axis 1, or += to add. `values` has
+// the index's shape, or is one value for all.
+Tensor put_along_axis(const Tensor& x, const Tensor& index, const Operand& values, int64_t axis,
+                      Repeats repeats = Repeats::LastWins);
 
 // The positions of the non-zero elements, as (count, rank).
 Tensor nonzero(const Tensor& x);

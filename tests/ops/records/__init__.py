@@ -1,5 +1,5 @@
 """One record per operator. test_generated.py derives every test from these."""
 
-from . import arrays, elementwise, neural
+from . import arrays, elementwise, indexing, neural
 
-RECORDS = [*elementwise.RECORDS, *arrays.RECORDS, *neural.RECORDS]
+RECORDS = [*elementwise.RECORDS, *arrays.RECORDS, *indexing.RECORDS, *neural.RECORDS]

@@ -170,23 +170,6 @@ RECORDS = [
         empty=[values((0,), (0,))],
         bad=[(values((2,), (3,)), ValueError, r"\(3,\)")],
     ),
-    Record(
-        "gather",
-        lambda x, index: ops.gather(x, index, 1),
-        lambda x, index: np.take(x, index, 1),
-        samples=[(Values((2, 4, 3)), Indices(shape, -4, 4)) for shape in [(), (6,), (2, 3)]],
-        empty=[(Values((2, 4)), Indices((0,), 0, 4)), (Values((0, 4)), Indices((2,), 0, 4))],
-        large=[(Values((3, 500, 40)), Indices((700,), 0, 500))],
-        bad=[((Values((2, 5)), Indices((3,), 5, 6)), IndexError, r"5, at position \(0,\).*size 5")],
-    ),
-    Record(
-        "gather_elements",
-        lambda x, index: ops.gather_elements(x, 0, index),
-        lambda x, index: np.take_along_axis(x, index, 0),
-        samples=[(Values((4, 3)), Indices((5, 3), -4, 4))],
-        empty=[(Values((4, 3)), Indices((0, 3), 0, 4))],
-        bad=[((Values((4, 3)), Indices((2, 4), 0, 4)), ValueError, "do not fit")],
-    ),
     same(
         "index with tensors apart",
         lambda x, i, j: x[i, :, j],
@@ -237,6 +220,18 @@ RECORDS = [
         dtypes=FLOATS,
     ),
     *(product(a, b) for a in (False, True) for b in (False, True)),
+    Record(
+        "bmm",
+        ops.bmm,
+        np.matmul,
+        samples=[values((2, 3, 4), (2, 4, 5)), values((2, 1, 3, 2), (2, 3, 2, 1))],
+        empty=[values((0, 3, 4), (0, 4, 5))],
+        dtypes=NUMBERS,
+        bad=[
+            (values((2, 3, 4), (4,)), ValueError, r"needs matrices.*\(4,\)"),
+            (values((2, 3, 4), (3, 4, 5)), ValueError, "do not broadcast"),
+        ],
+    ),
     same(
         "matmul with vectors and broadcasting",
         lambda a, b: a @ b,
