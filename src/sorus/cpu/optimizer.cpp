@@ -16,25 +16,26 @@ bool all_plain_floats(const Call& call) {
   });
 }
 
-UpdateRule common_rule(const prim::UpdateInputs& in, size_t i) {
-  const auto decay = static_cast<float>(in.update.weight_decays[i]);
-  UpdateRule rule{.parameter = in.parameter(i).data<float>(),
-                  .gradient = in.gradient(i).data<float>(),
-                  .rate = *in.rate(i).data<float>(),
-                  .factor = *in.factor().data<float>(),
-                  .gradient_scale = static_cast<float>(in.update.gradient_scale),
-                  .decay = in.update.decoupled_decay ? 0 : decay,
-                  .decoupled_decay = in.update.decoupled_decay ? decay : 0,
-                  .epsilon = static_cast<float>(in.update.epsilon),
-                  .nesterov = in.update.nesterov};
-  for (size_t kind = 0; kind < in.update.state_count; ++kind)
-    rule.state[kind] = in.state(kind, i).data<float>();
-  return rule;
+std::vector<ParameterUpdate> updates_of(const prim::UpdateInputs& in) {
+  std::vector<ParameterUpdate> updates(in.count,
+                                       {.rule = backend::UpdateRule<float>::of(in.update)});
+  for (size_t i = 0; i < in.count; ++i) {
+    auto& [parameter, gradient, state, rule] = updates[i];
+    parameter = in.parameter(i).data<float>();
+    gradient = in.gradient(i).data<float>();
+    for (size_t kind = 0; kind < in.update.state_count; ++kind) {
+      state[kind] = in.state(kind, i).data<float>();
+    }
+    rule.rate = *in.rate(i).data<float>();
+    rule.factor = *in.factor().data<float>();
+    rule.decay = static_cast<float>(in.update.weight_decays[i]);
+  }
+  return updates;
 }
 
 // Each thread takes its share of every parameter: see Note [Weights stay with their thread].
-void run(void (*loop)(const UpdateRule&, int64_t, int64_t), const prim::UpdateInputs& in,
-         const std::vector<UpdateRule>& rules) {
+void run(void (*loop)(const ParameterUpdate&, int64_t, int64_t), const prim::UpdateInputs& in,
+         const std::vector<ParameterUpdate>& updates) {
   constexpr int64_t kUnit = 256;
   int64_t total = 0;
   for (size_t i = 0; i < in.count; ++i) total += in.parameter(i).numel();
@@ -43,43 +44,33 @@ void run(void (*loop)(const UpdateRule&, int64_t, int64_t), const prim::UpdateIn
     for (size_t i = 0; i < in.count; ++i) {
       const int64_t size = in.parameter(i).numel();
       const int64_t units = ceil_div(size, kUnit);
-      loop(rules[i], units * first / shares * kUnit, std::min(units * last / shares * kUnit, size));
+      loop(updates[i], units * first / shares * kUnit,
+           std::min(units * last / shares * kUnit, size));
     }
   });
 }
 
 Tensors sgd_update(const Call& call) {
   const prim::UpdateInputs in(call);
-  std::vector<UpdateRule> rules;
+  std::vector<ParameterUpdate> updates = updates_of(in);
   for (size_t i = 0; i < in.count; ++i) {
-    UpdateRule& rule = rules.emplace_back(common_rule(in, i));
-    rule.keep[0] = rule.factor;
-    rule.take[0] = static_cast<float>(1 - in.update.dampening);
-    const float* mark = rule.state[1];
-    if (mark == nullptr || in.parameter(i).numel() == 0) continue;
-    if (rule.factor == 0) {
-      rule.state[0] = nullptr;
-    } else if (*mark != 0) {
-      rule.keep[0] = 0;
-      rule.take[0] = 1;
-      fill_with_zeros(in.state(1, i));
+    auto& [parameter, gradient, state, rule] = updates[i];
+    const bool has_marks = state[1] != nullptr && in.parameter(i).numel() > 0;
+    if (has_marks && rule.factor == 0) {
+      state[0] = nullptr;
+      continue;
     }
+    const bool is_first_step = has_marks && *state[1] != 0;
+    rule.set_momentum(is_first_step);
+    if (is_first_step) fill_with_zeros(in.state(1, i));
   }
-  run(simd().sgd, in, rules);
+  run(simd().sgd, in, updates);
   return {};
 }
 
 Tensors adam_update(const Call& call) {
   const prim::UpdateInputs in(call);
-  std::vector<UpdateRule> rules;
-  for (size_t i = 0; i < in.count; ++i) {
-    UpdateRule& rule = rules.emplace_back(common_rule(in, i));
-    for (int kind = 0; double beta : {in.update.beta1, in.update.beta2}) {
-      rule.keep[kind] = static_cast<float>(beta);
-      rule.take[kind++] = static_cast<float>(1 - beta);
-    }
-  }
-  run(simd().adam, in, rules);
+  run(simd().adam, in, updates_of(in));
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "sorus/backend/uniform.h"
 #include "sorus/core/element.h"
 #include "sorus/cpu/parallel.h"
 #include "sorus/cpu/simd.h"
@@ -19,17 +20,6 @@ Tensors next_key(const Call& call) {
 }
 
 template <class T>
-T from_words(const uint32_t* words) {
-  if constexpr (std::is_same_v<T, float>) {
-    return static_cast<float>(static_cast<int32_t>(words[0] >> 8)) * 0x1p-24F;
-  } else {
-    const uint64_t bits = uint64_t{words[1]} << 32 | words[0];
-    if constexpr (std::is_same_v<T, double>) return static_cast<double>(bits >> 11) * 0x1p-53;
-    return static_cast<T>(bits);
-  }
-}
-
-template <class T>
 void draw(T* out, int64_t count, Philox generator) {
   constexpr int64_t kBlocks = 256;
   constexpr int64_t kWordsEach = sizeof(T) / 4;
@@ -41,7 +31,7 @@ void draw(T* out, int64_t count, Philox generator) {
       simd().philox(words.data(), generator, batch * kBlocks, ceil_div(size * kWordsEach, 4));
 #pragma omp simd
       for (int64_t i = 0; i < size; ++i)
-        out[batch * kBatch + i] = from_words<T>(words.data() + i * kWordsEach);
+        out[batch * kBatch + i] = backend::uniform_from<T>(words.data() + i * kWordsEach);
     }
   });
 }

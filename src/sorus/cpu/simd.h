@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "sorus/backend/sweep.h"
+#include "sorus/backend/update_rule.h"
 #include "sorus/core/philox.h"
 #include "sorus/cpu/block_loop.h"
 
@@ -49,16 +50,12 @@ struct ColumnAffine {
   const float* other_scale;
 };
 
-// The fields of ops::Sgd and ops::Adam, for one parameter. State that is not kept is null.
-struct UpdateRule {
+// One parameter's part of an optimizer's step. State that is not kept is null.
+struct ParameterUpdate {
   float* parameter;
   const float* gradient;
   float* state[3];
-  float rate, factor, gradient_scale, decay, decoupled_decay;
-  float keep[2];  // the share of each state that stays
-  float take[2];  // the share of the gradient that it takes in
-  float epsilon;
-  bool nesterov;
+  backend::UpdateRule<float> rule;
 };
 
 struct SimdKernels {
@@ -94,8 +91,8 @@ struct SimdKernels {
   void (*max_pool)(float* out, int32_t* positions, const float* in, const Sweep& sweep,
                    int64_t channels, int64_t first, int64_t last);
 
-  void (*sgd)(const UpdateRule& rule, int64_t first, int64_t last);
-  void (*adam)(const UpdateRule& rule, int64_t first, int64_t last);
+  void (*sgd)(const ParameterUpdate& update, int64_t first, int64_t last);
+  void (*adam)(const ParameterUpdate& update, int64_t first, int64_t last);
 
   void (*philox)(uint32_t* words, Philox generator, uint64_t first_block, int64_t blocks);
 };

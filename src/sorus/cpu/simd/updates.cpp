@@ -8,48 +8,41 @@ namespace {
 
 // Moves the parameter against direction(i, n, gradient, parameter).
 template <class Direction>
-SORUS_INLINE void descend(const UpdateRule& rule, int64_t first, int64_t last,
+SORUS_INLINE void descend(const ParameterUpdate& update, int64_t first, int64_t last,
                           Direction direction) {
   for_each_vector(first, last, [=](int64_t i, auto n) {
-    const Vec w = Vec::load(rule.parameter + i, n);
-    Vec g = Vec::load(rule.gradient + i, n) * rule.gradient_scale;
-    if (rule.decay != 0) g = g + w * rule.decay;
-    (w - direction(i, n, g, w) * rule.rate).store(rule.parameter + i, n);
+    const Vec w = Vec::load(update.parameter + i, n);
+    const Vec g = update.rule.effective_gradient(Vec::load(update.gradient + i, n), w);
+    (w - direction(i, n, g, w) * update.rule.rate).store(update.parameter + i, n);
   });
 }
 
-SORUS_INLINE Vec blend_into_state(const UpdateRule& rule, int kind, int64_t i, int64_t n,
+SORUS_INLINE Vec blend_into_state(const ParameterUpdate& update, int kind, int64_t i, int64_t n,
                                   Vec value) {
-  Vec state = Vec::load(rule.state[kind] + i, n) * rule.keep[kind] + value * rule.take[kind];
-  // The state of a dead unit would decay to a subnormal and stay there, which is very slow on Intel
-  // processors.
-  state = select(magnitude(state) < 0x1p-126F, 0.F, state);
-  state.store(rule.state[kind] + i, n);
+  const Vec state = update.rule.blended(kind, Vec::load(update.state[kind] + i, n), value);
+  state.store(update.state[kind] + i, n);
   return state;
 }
 
-[[gnu::flatten]] void sgd(const UpdateRule& rule, int64_t first, int64_t last) {
-  if (rule.state[0] == nullptr) {
-    descend(rule, first, last, [](int64_t, int64_t, Vec g, Vec) { return g; });
+[[gnu::flatten]] void sgd(const ParameterUpdate& update, int64_t first, int64_t last) {
+  if (update.state[0] == nullptr) {
+    descend(update, first, last, [](int64_t, int64_t, Vec g, Vec) { return g; });
     return;
   }
-  descend(rule, first, last, [rule](int64_t i, int64_t n, Vec g, Vec) {
-    const Vec velocity = blend_into_state(rule, 0, i, n, g);
-    return rule.nesterov ? g + velocity * rule.factor : velocity;
+  descend(update, first, last, [update](int64_t i, int64_t n, Vec g, Vec) {
+    return update.rule.momentum_direction(g, blend_into_state(update, 0, i, n, g));
   });
 }
 
-[[gnu::flatten]] void adam(const UpdateRule& rule, int64_t first, int64_t last) {
-  descend(rule, first, last, [rule](int64_t i, int64_t n, Vec g, Vec w) {
-    Vec mean = blend_into_state(rule, 0, i, n, g);
-    Vec square = blend_into_state(rule, 1, i, n, g * g);
-    if (rule.state[2] != nullptr) {
-      square = math::Maximum::apply(square, Vec::load(rule.state[2] + i, n));
-      square.store(rule.state[2] + i, n);
+[[gnu::flatten]] void adam(const ParameterUpdate& update, int64_t first, int64_t last) {
+  descend(update, first, last, [update](int64_t i, int64_t n, Vec g, Vec w) {
+    const Vec mean = blend_into_state(update, 0, i, n, g);
+    Vec square = blend_into_state(update, 1, i, n, g * g);
+    if (update.state[2] != nullptr) {
+      square = math::Maximum::apply(square, Vec::load(update.state[2] + i, n));
+      square.store(update.state[2] + i, n);
     }
-    if (rule.nesterov) mean = mean * rule.keep[0] + g * rule.take[0];
-    const Vec direction = mean * rule.factor / (sqrt(square) + rule.epsilon);
-    return rule.decoupled_decay != 0 ? direction + w * rule.decoupled_decay : direction;
+    return update.rule.adam_direction(g, w, mean, square);
   });
 }
 

@@ -1,0 +1,95 @@
+#include "sorus/cuda/kernels/pool.h"
+
+#include <algorithm>
+
+#include "sorus/backend/image.h"
+#include "sorus/cuda/launch.h"
+#include "sorus/ops/pool.h"
+
+namespace sorus::cuda {
+namespace {
+
+using backend::Sweep;
+
+constexpr KernelSource kMaxPool{"pool.cuh", "max_pool"};
+constexpr KernelSource kMaxPoolGrad{"pool.cuh", "max_pool_grad"};
+constexpr KernelSource kSumPool{"pool.cuh", "sum_pool"};
+constexpr KernelSource kSumPoolGrad{"pool.cuh", "sum_pool_grad"};
+
+enum class Pass : uint8_t { Forward, Backward };
+
+PoolAxis axis_of(const Sweep::Axis& axis) {
+  return {.input = Divider::by(axis.input),
+          .output = Divider::by(axis.output),
+          .stride = Divider::by(axis.stride),
+          .dilation = Divider::by(axis.dilation),
+          .pad = axis.pad,
+          .extent = (axis.size - 1) * axis.dilation + 1};
+}
+
+// The narrowest type that holds every position, and the sum of any two.
+DType position_dtype(const Sweep& sweep) {
+  int64_t largest = std::max(sweep.input_pixels(), sweep.output_pixels());
+  for (const Sweep::Axis& axis : {sweep.depth, sweep.height, sweep.width}) {
+    largest =
+        std::max({largest, axis.input + axis.pad, axis.source(axis.output, axis.size) + axis.pad});
+  }
+  return largest < int64_t{1} << 30 ? DType::Int32 : DType::Int64;
+}
+
+// `positions` is channels-last, or undefined.
+Tensor pool(const Call& call, const KernelSource& kernel, Pass pass, const Tensor& positions = {}) {
+  const DType dtype = call.outputs[0].dtype;
+  Tensor result = backend::empty_channels_last(call.outputs[0].shape, dtype, call.device);
+  if (result.numel() == 0) return result;
+  const Tensor given = backend::channels_last(call.inputs[0], dtype);
+  const bool is_forward = pass == Pass::Forward;
+  const Sweep sweep =
+      backend::make_sweep(call.get<prim::Pool>().window, (is_forward ? given : result).shape(),
+                          (is_forward ? result : given).shape());
+  const int64_t channels = given.size(1);
+  const int widest = pack_width(size_of(dtype));
+  const auto is_packable = [&](const Tensor& x) {
+    return !x.defined() || is_aligned(x.data(), widest * size_of(x.dtype()));
+  };
+  const int width =
+      channels % widest == 0 && is_packable(given) && is_packable(positions) ? widest : 1;
+  const PoolArguments arguments{
+      .depth = axis_of(sweep.depth),
+      .height = axis_of(sweep.height),
+      .width = axis_of(sweep.width),
+      .packs = Divider::by(channels / width),
+      .result_pixels = Divider::by(product(result.shape(), 2, result.rank())),
+      .given_pixels = product(given.shape(), 2, given.rank()),
+      .items = result.numel() / width,
+      .given = given.data(),
+      .result = result.data(),
+      .positions = positions.defined() ? positions.data<int32_t>() : nullptr};
+  launch(kernel, {dtype, width, position_dtype(sweep)}, {blocks_for(arguments.items)}, arguments);
+  return result;
+}
+
+Tensors max_pool(const Call& call) {
+  const Tensor positions =
+      backend::empty_channels_last(call.outputs[1].shape, DType::Int32, call.device);
+  return {pool(call, kMaxPool, Pass::Forward, positions), positions};
+}
+
+Tensors max_pool_grad(const Call& call) {
+  return {pool(call, kMaxPoolGrad, Pass::Backward,
+               backend::channels_last(call.inputs[1], DType::Int32))};
+}
+
+Tensors sum_pool(const Call& call) { return {pool(call, kSumPool, Pass::Forward)}; }
+Tensors sum_pool_grad(const Call& call) { return {pool(call, kSumPoolGrad, Pass::Backward)}; }
+
+const KernelTable kKernels{DeviceType::Gpu,
+                           {
+                               {prim::max_pool, max_pool},
+                               {prim::max_pool_grad, max_pool_grad},
+                               {prim::sum_pool, sum_pool},
+                               {prim::sum_pool_grad, sum_pool_grad},
+                           }};
+
+}  // namespace
+}  // namespace sorus::cuda

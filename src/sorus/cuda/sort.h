@@ -1,0 +1,18 @@
+#pragma once
+
+#include "sorus/core/tensor.h"
+#include "sorus/cuda/kernels/sort.h"
+
+namespace sorus::cuda {
+
+struct SortedKeys {
+  Tensor memory;
+  KeyedWords words{};
+};
+
+// Sorts row-major int64 keys on the GPU; equal ones keep their order. A key that is not from 0 to
+// `limit` counts as `limit`. A few thousand keys take one launch, and more take three for each
+// byte of `limit`.
+SortedKeys sort_keys(const Tensor& keys, int64_t limit);
+
+}  // namespace sorus::cuda
