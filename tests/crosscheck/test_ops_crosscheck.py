@@ -7,7 +7,8 @@ import pytest
 
 pytestmark = pytest.mark.crosscheck
 
-# x is a float32 (2, 3, 4), m a float32 (3, 3), v a float32 (4,), i an int32 (2, 3), b its signs.
+# x is a float32 (2, 3, 4), m a float32 (3, 3), v a float32 (4,), i an int32 (2, 3), b its signs,
+# and j indices below 3.
 EXPRESSIONS = """
 x.sum(); x.sum(1); x.sum(1, True); x.sum(axis=(0, 2), keepdims=True); x.sum(dim=1, keepdim=True)
 x.sum(()); x.sum(axis=[]); i.sum(); b.sum(0); i.sum(dtype=ms.float32); i.prod(); x.prod(1, True)
@@ -46,6 +47,18 @@ ops.squeeze(x[:1])
 ops.pad(x, (1, 2)); ops.pad(x, (1, 0, -1, 2), value=3.0); ops.gather(x, i.abs() % 3, 1)
 ops.tile(x, (2,))
 ops.gather_elements(m, 1, i.abs() % 3); ops.one_hot(i.abs(), 4)
+ops.gather(x, j, 1, 1); ops.gather(x, j, -1, -1); ops.gather(x, j, 2, 2); ops.gather(x, j, j[0, 0])
+x.gather(j, 2); x.gather(input_indices=j, axis=1, batch_dims=1); m.gather(0, j); m.gather(1, -j)
+m.gather(dim=1, index=j); m.gather_elements(0, j); ops.gather_d(m, 1, j); ops.GatherD()(m, 0, j)
+ops.Gather()(x, j, 1); ops.Gather(1)(x, j, 2); ops.GatherV2()(m, j, 0)
+ops.scatter(m, 1, j, m[1:]); ops.scatter(m, 0, -j, 2.5); ops.scatter(i, 1, j, 2.5)
+m.scatter(1, j, m[1:]); m.scatter(dim=0, index=j, src=m[1:]); m.scatter(axis=1, index=j, src=3.0)
+ops.tensor_scatter_elements(m, j, m[1:]); ops.tensor_scatter_elements(i, j, i, 1, "add")
+ops.tensor_scatter_elements(b, j, ~b, 1, "add"); ops.TensorScatterElements(1, "add")(m, j, m[1:])
+ops.bmm(x, x.swapaxes(1, 2)); x.swapaxes(1, 2).bmm(x); ops.bmm(m, m); ops.BatchMatMul(True)(x, x)
+ops.BatchMatMul(transpose_b=True)(x, x); ms.grad(lambda x: ops.gather(x, j, 2, 1) ** 2)(x)
+ms.grad(lambda m, u: ops.scatter(m, 0, j[:1], u) ** 2, (0, 1))(m, m[2:])
+ms.grad(lambda m, u: ops.tensor_scatter_elements(m, j, u, 1, "add") ** 2, (0, 1))(m, m[1:])
 ops.one_hot(i.abs(), 4, v[0], v[1], 0)
 ops.where(b, i, 0.5); ops.maximum(i, 1); ops.floor_mod(x, 0.3); ops.floor_div(x, 0.3); ops.div(x, 2)
 ops.round(x)
@@ -87,6 +100,7 @@ rng = np.random.default_rng(0)
 x, m, v = (Tensor(rng.normal(size=shape), ms.float32) for shape in [(2, 3, 4), (3, 3), 4])
 i = Tensor([[7, -7, 2], [1, 3, -2]], ms.int32)
 b = i > 0
+j = i.abs() % 3
 
 def described(value):
     if isinstance(value, (tuple, list)):

@@ -57,7 +57,10 @@ def test_a_pass_is_one_launch(gpu_log):
     x, g = (_core.move_axis(ops.ones((2, n, n, 8), ms.float16), -1, 1) for n in (6, 3))
     gpu_log.clear()
     pulled_back(lambda x: ops.max_pool2d(x, 2), x, g)
-    assert kernels_in(gpu_log) == ["max_pool_Float16_8_int32_t", "max_pool_grad_Float16_8_int32_t"]
+    assert kernels_in(gpu_log) == [
+        "max_pool_Float16_8_int32_t_true",
+        "max_pool_grad_Float16_8_int32_t_true",
+    ]
     assert not gpu_log.of("cuMemset.*") + gpu_log.copies + gpu_log.synchronizations
 
 

@@ -85,19 +85,9 @@ Tensors put(const Call& call) {
   const Picks picks = picks_of(call, bytes);
   const bool order_matters = scatter.index.numel() > 1 && !is_single_value(call.inputs[2]);
   const SortedKeys sorted = order_matters ? sort_keys(scatter.index, picks.size) : SortedKeys{};
-  launch(kPut, {bytes}, {blocks_for(columns_in(picks, picks.count))},
+  launch(kPut, {bytes}, {ceil_div(columns_in(picks, picks.count), kThreads)},
          scatter.arguments(picks, sorted));
   return {scatter.result};
-}
-
-// Complex numbers add up part by part, and signed integers as unsigned ones do.
-DType summed_dtype(DType dtype) {
-  if (!is_integer(dtype)) return real_dtype(dtype);
-  const int64_t size = size_of(dtype);
-  return size == 1   ? DType::UInt8
-         : size == 2 ? DType::UInt16
-         : size == 4 ? DType::UInt32
-                     : DType::UInt64;
 }
 
 // See Note [Sums without atomics].
@@ -105,7 +95,7 @@ Tensors put_add(const Call& call) {
   constexpr int64_t kMostTopTerms = 256;  // which one thread may have to add
   const Scatter scatter(call);
   if (scatter.is_idle()) return {scatter.result};
-  const DType dtype = summed_dtype(scatter.result.dtype());
+  const DType dtype = real_dtype(scatter.result.dtype());  // complex numbers add part by part
   const int widest = pack_width(size_of(dtype));
   const int width = widest_access(call, scatter.values) >= widest * size_of(dtype) ? widest : 1;
   const Picks picks = picks_of(call, width * size_of(dtype));
@@ -120,9 +110,9 @@ Tensors put_add(const Call& call) {
     sums.push_back(
         Tensor::empty({columns, width}, is_half(dtype) ? DType::Float32 : dtype, call.device));
     a.sums[a.levels++] = sums.back().data();
-    launch(kAddGroups, {dtype, width}, {blocks_for(columns)}, a);
+    launch(kAddGroups, {dtype, width}, {ceil_div(columns, kThreads)}, a);
   }
-  launch(kPutAdd, {dtype, width}, {blocks_for(columns_in(picks, picks.count))}, a);
+  launch(kPutAdd, {dtype, width}, {ceil_div(columns_in(picks, picks.count), kThreads)}, a);
   return {scatter.result};
 }
 

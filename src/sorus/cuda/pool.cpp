@@ -27,14 +27,18 @@ PoolAxis axis_of(const Sweep::Axis& axis) {
           .extent = (axis.size - 1) * axis.dilation + 1};
 }
 
-// The narrowest type that holds every position, and the sum of any two.
-DType position_dtype(const Sweep& sweep) {
-  int64_t largest = std::max(sweep.input_pixels(), sweep.output_pixels());
+// The narrowest type that holds the number of every pack and position, and the sum of any two.
+DType index_dtype(const Sweep& sweep, int64_t packs) {
+  int64_t largest = packs;
   for (const Sweep::Axis& axis : {sweep.depth, sweep.height, sweep.width}) {
-    largest =
-        std::max({largest, axis.input + axis.pad, axis.source(axis.output, axis.size) + axis.pad});
+    const int64_t past_last_window = axis.source(axis.output, axis.size);
+    largest = std::max(largest, axis.pad + std::max(axis.input, past_last_window));
   }
   return largest < int64_t{1} << 30 ? DType::Int32 : DType::Int64;
+}
+
+bool is_plain(const Window& window) {
+  return window.rank() < 3 && window.dilation == Dims(window.rank(), 1);
 }
 
 // `positions` is channels-last, or undefined.
@@ -44,9 +48,9 @@ Tensor pool(const Call& call, const KernelSource& kernel, Pass pass, const Tenso
   if (result.numel() == 0) return result;
   const Tensor given = backend::channels_last(call.inputs[0], dtype);
   const bool is_forward = pass == Pass::Forward;
-  const Sweep sweep =
-      backend::make_sweep(call.get<prim::Pool>().window, (is_forward ? given : result).shape(),
-                          (is_forward ? result : given).shape());
+  const Window& window = call.get<prim::Pool>().window;
+  const Sweep sweep = backend::make_sweep(window, (is_forward ? given : result).shape(),
+                                          (is_forward ? result : given).shape());
   const int64_t channels = given.size(1);
   const int widest = pack_width(size_of(dtype));
   const auto is_packable = [&](const Tensor& x) {
@@ -59,13 +63,14 @@ Tensor pool(const Call& call, const KernelSource& kernel, Pass pass, const Tenso
       .height = axis_of(sweep.height),
       .width = axis_of(sweep.width),
       .packs = Divider::by(channels / width),
-      .result_pixels = Divider::by(product(result.shape(), 2, result.rank())),
       .given_pixels = product(given.shape(), 2, given.rank()),
       .items = result.numel() / width,
       .given = given.data(),
       .result = result.data(),
       .positions = positions.defined() ? positions.data<int32_t>() : nullptr};
-  launch(kernel, {dtype, width, position_dtype(sweep)}, {blocks_for(arguments.items)}, arguments);
+  const DType index = index_dtype(sweep, std::max(given.numel(), result.numel()) / width);
+  launch(kernel, {dtype, width, index, is_plain(window)}, {ceil_div(arguments.items, kThreads)},
+         arguments);
   return result;
 }
 

@@ -3,8 +3,8 @@
 // Reading and writing slices at the places that an index holds. A place outside the axis is
 // skipped: see Note [The error slot].
 
-#include "sorus/cuda/kernels/basics.cuh"
 #include "sorus/cuda/kernels/gather.h"
+#include "sorus/cuda/kernels/packs.cuh"
 
 namespace sorus::cuda {
 
@@ -30,11 +30,11 @@ SORUS_INLINE bool is_within(int64_t place, int64_t size) {
   return static_cast<uint64_t>(place) < static_cast<uint64_t>(size);
 }
 
-// Calls visit(spot) for each column of `rows` rows for each outer index.
+// There is a thread for each column of `rows` rows for each outer index.
 template <class Visit>
-SORUS_INLINE void for_each_spot(const Picks& picks, const Divider& rows, const Visit& visit) {
-  for_each_item(picks.outer * rows.divisor * picks.columns.divisor,
-                [&](int64_t item) { visit(Spot(item, rows, picks.columns)); });
+SORUS_INLINE void at_own_spot(const Picks& picks, const Divider& rows, const Visit& visit) {
+  const Spot spot(thread_in_grid(), rows, picks.columns);
+  if (spot.outer < picks.outer) visit(spot);
 }
 
 // Each read waits for its index, so a thread keeps several under way.
@@ -66,7 +66,7 @@ SORUS_INLINE void take(const TakeArguments& a) {
 template <int kBytes>
 SORUS_INLINE void put(const PutArguments& a) {
   const int64_t count = a.picks.count.divisor;
-  for_each_spot(a.picks, a.picks.count, [&](const Spot& spot) {
+  at_own_spot(a.picks, a.picks.count, [&](const Spot& spot) {
     const bool is_sorted = a.sorted.words != nullptr;
     const int64_t place = is_sorted ? a.sorted.key(spot.row) : a.index[spot.row];
     const int64_t pick = is_sorted ? a.sorted.position(spot.row) : spot.row;
@@ -78,12 +78,6 @@ SORUS_INLINE void put(const PutArguments& a) {
   });
 }
 
-template <class To, class From, int kWidth>
-SORUS_INLINE void add_pack(Pack<To, kWidth>& sum, Pack<From, kWidth> term) {
-  SORUS_UNROLL
-  for (int lane = 0; lane < kWidth; ++lane) sum[lane] = To(sum[lane] + To(term[lane]));
-}
-
 // Adds one column of the terms from `first` to `last`: sorted picks at level 0, and groups above.
 template <class T, int kWidth>
 SORUS_INLINE void add_terms(Pack<Wide<T>, kWidth>& sum, const PutArguments& a, const Spot& spot,
@@ -93,11 +87,11 @@ SORUS_INLINE void add_terms(Pack<Wide<T>, kWidth>& sum, const PutArguments& a, c
     const auto* slices = static_cast<const Pack<T, kWidth>*>(a.slices);
 #pragma unroll 4
     for (int64_t i = first; i < last; ++i)
-      add_pack(sum, slices[spot.in_row(a.sorted.position(i), rows)]);
+      add_to(sum, slices[spot.in_row(a.sorted.position(i), rows)]);
   } else {
     const auto* sums = static_cast<const Pack<Wide<T>, kWidth>*>(a.sums[level - 1]);
 #pragma unroll 4
-    for (int64_t i = first; i < last; ++i) add_pack(sum, sums[spot.in_row(i, rows)]);
+    for (int64_t i = first; i < last; ++i) add_to(sum, sums[spot.in_row(i, rows)]);
   }
 }
 
@@ -106,7 +100,7 @@ template <class T, int kWidth>
 SORUS_INLINE void add_groups(const PutArguments& a) {
   constexpr int64_t kGroup = PutArguments::kGroup;
   const int bits = a.levels * PutArguments::kGroupBits;
-  for_each_spot(a.picks, a.groups, [&](const Spot& spot) {
+  at_own_spot(a.picks, a.groups, [&](const Spot& spot) {
     if (a.sorted.key(spot.row << bits) != a.sorted.key(((spot.row + 1) << bits) - 1)) return;
     Pack<Wide<T>, kWidth> sum{};
     add_terms<T>(sum, a, spot, a.levels - 1, spot.row * kGroup, (spot.row + 1) * kGroup);
@@ -131,14 +125,11 @@ SORUS_INLINE int64_t end_of_run(const KeyedWords& sorted, int64_t first, int64_t
 template <class T, int kWidth>
 SORUS_INLINE void put_add(const PutArguments& a) {
   constexpr int kBits = PutArguments::kGroupBits;
-  for_each_spot(a.picks, a.picks.count, [&](const Spot& spot) {
+  at_own_spot(a.picks, a.picks.count, [&](const Spot& spot) {
     const int64_t place = a.sorted.key(spot.row);
     if (place == a.picks.size || (spot.row > 0 && a.sorted.key(spot.row - 1) == place)) return;
     T* target = static_cast<T*>(a.target) + spot.in_row(place, a.picks.size) * kWidth;
-    Pack<T, kWidth> pack = load<kWidth>(target);
-    Pack<Wide<T>, kWidth> sum;
-    SORUS_UNROLL
-    for (int lane = 0; lane < kWidth; ++lane) sum[lane] = Wide<T>(pack[lane]);
+    auto sum = converted<Wide<T>>(load<kWidth>(target));
 
     // Each level adds the two ends of the run, and leaves the whole groups between to the next.
     int64_t first = spot.row;
@@ -153,9 +144,7 @@ SORUS_INLINE void put_add(const PutArguments& a) {
       first = first_group;
       last = last_group;
     }
-    SORUS_UNROLL
-    for (int lane = 0; lane < kWidth; ++lane) pack[lane] = T(sum[lane]);
-    store(target, pack);
+    store(target, converted<T>(sum));
   });
 }
 

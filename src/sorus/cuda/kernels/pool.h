@@ -21,9 +21,8 @@ struct PoolArguments {
   PoolAxis depth;
   PoolAxis height;
   PoolAxis width;
-  Divider packs;          // in a pixel
-  Divider result_pixels;  // in an image
-  int64_t given_pixels;
+  Divider packs;         // in a pixel
+  int64_t given_pixels;  // in an image
   int64_t items;
   const void* given;
   void* result;
