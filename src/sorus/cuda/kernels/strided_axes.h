@@ -1,0 +1,41 @@
+#pragma once
+
+#include "sorus/cuda/kernels/basics.h"
+
+// For a loop of few turns, where unrolling would only slow the compilation.
+#ifdef __CUDA_ARCH__
+#define SORUS_KEEP_LOOP _Pragma("unroll 1")
+#else
+#define SORUS_KEEP_LOOP
+#endif
+
+namespace sorus::cuda {
+
+// Some of a tensor's axes, innermost first, whose positions are numbered in that order.
+struct StridedAxes {
+  static constexpr int kMost = 4;
+
+  struct Place {
+    int64_t offset;      // in elements
+    int64_t coordinate;  // on the axis that was asked for
+  };
+
+  int rank;  // at least 1
+  Divider sizes[kMost];
+  int64_t strides[kMost];
+
+#ifdef __CUDACC_RTC__
+  __forceinline__ Place locate(int64_t number, int wanted_axis = 0) const {
+    Place place{};
+    SORUS_KEEP_LOOP
+    for (int axis = 0; axis < rank; ++axis) {
+      const int64_t coordinate = axis == rank - 1 ? number : sizes[axis].peel(number);
+      place.offset += coordinate * strides[axis];
+      if (axis == wanted_axis) place.coordinate = coordinate;
+    }
+    return place;
+  }
+#endif
+};
+
+}  // namespace sorus::cuda
