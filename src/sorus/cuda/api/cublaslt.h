@@ -40,7 +40,6 @@ struct LtHeuristicResult {
   X(kLtSuccess, CUBLAS_STATUS_SUCCESS, 0)                                                   \
   X(kLtAllocationFailed, CUBLAS_STATUS_ALLOC_FAILED, 3)                                     \
   X(kLtInvalidValue, CUBLAS_STATUS_INVALID_VALUE, 7)                                        \
-  X(kLtArchitectureMismatch, CUBLAS_STATUS_ARCH_MISMATCH, 8)                                \
   X(kLtNotSupported, CUBLAS_STATUS_NOT_SUPPORTED, 15)                                       \
   X(kLtFloat32, CUDA_R_32F, 0)                                                              \
   X(kLtFloat64, CUDA_R_64F, 1)                                                              \
@@ -66,8 +65,7 @@ struct LtHeuristicResult {
   X(kLtAlignmentOfB, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 6)   /* uint32_t */        \
   X(kLtAlignmentOfC, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 7)   /* uint32_t */        \
   X(kLtAlignmentOfD, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 8)   /* uint32_t */        \
-  X(kLtReduceInComputeType, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 2)                      \
-  X(kLtReduceAnyhow, CUBLASLT_REDUCTION_SCHEME_MASK, 7)
+  X(kLtReduceInComputeType, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 2)
 
 #define SORUS_CUBLASLT_FUNCTIONS(X)                                                           \
   X(size_t, cublasLtGetVersion, ())                                                           \

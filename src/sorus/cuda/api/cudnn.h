@@ -14,7 +14,6 @@ using DnnDescriptor = void*;
 // clang-format off
 #define SORUS_CUDNN_CONSTANTS(X)                                                                   \
   X(kDnnSuccess, CUDNN_STATUS_SUCCESS, 0)                                                          \
-  X(kDnnBadParameter, CUDNN_STATUS_BAD_PARAM, 2000)                                                \
   X(kDnnNotSupported, CUDNN_STATUS_NOT_SUPPORTED, 3000)                                            \
   X(kDnnDeviceAllocationFailed, CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED, 4004)        \
   X(kDnnFloat32, CUDNN_DATA_FLOAT, 0)                                                              \
