@@ -93,16 +93,30 @@ def _examine_in_child() -> Iterator[str]:
             errors="replace",
             timeout=_PATIENCE_SECONDS,
         )
-    except subprocess.TimeoutExpired:
-        yield _problem(f"The engine gave no answer in {_PATIENCE_SECONDS} s.", REINSTALL)
+    except subprocess.TimeoutExpired as late:
+        output = (late.stdout or b"").decode(errors="replace")
+        yield from _findings(output)
+        yield _problem(f"The engine gave no answer in {_PATIENCE_SECONDS} s.", _repair(output))
         return
-    yield from re.findall(r".+(?:\n  .+)*", child.stdout)  # a finding and its indented lines
+    yield from _findings(child.stdout)
     message = "\n".join(line for line in child.stderr.splitlines() if "At: <string>" not in line)
     if child.returncode < 0:
         crash = signal.strsignal(-child.returncode)
-        yield _problem(f"The engine crashed ({crash}); a file of it may be damaged.", REINSTALL)
+        yield _problem(
+            f"The engine crashed ({crash}); a file may be damaged.", _repair(child.stdout)
+        )
     elif child.returncode:
         yield _PROBLEM + message if "Fix: " in message else _problem(message, REINSTALL)
+
+
+def _findings(output: str) -> list[str]:
+    return re.findall(r".+(?:\n  .+)*", output)  # each with its indented lines
+
+
+def _repair(output: str) -> str:
+    if _SOUND in output:  # the CPU has passed, so the GPU was being examined
+        return "see whether `nvidia-smi` works; if it does, reinstall NVIDIA's libraries."
+    return REINSTALL
 
 
 def examine_engine() -> Iterator[str]:

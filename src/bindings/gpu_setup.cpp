@@ -31,9 +31,9 @@ std::optional<cuda::Place> find_in_wheel(const std::string& wheel, const std::st
                      cat("the wheel ", wheel, " ", nb::cast<std::string>(found[1]))};
 }
 
-std::string pip_command() {
+std::string advice(int major, const std::string& useless_wheel) {
   const Gil gil;
-  return nb::cast<std::string>(wheels().attr("PIP"));
+  return nb::cast<std::string>(wheels().attr("advice")(major, useless_wheel));
 }
 
 template <class Table>
@@ -43,7 +43,7 @@ const Library& resolved() {
 }
 
 void bind_gpu_setup(nb::module_& module) {
-  cuda::packages = {find_in_wheel, pip_command};
+  cuda::packages = {find_in_wheel, advice};
 
   module.def("default_device", []() -> std::pair<std::string, int> {
     const Device device = default_device();

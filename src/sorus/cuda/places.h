@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "sorus/core/text.h"
+
 namespace sorus::cuda {
 
 struct Place {
@@ -18,8 +20,11 @@ struct Place {
 struct Packages {
   // Where an installed wheel keeps a file.
   std::optional<Place> (*find)(const std::string& wheel, const std::string& file) = nullptr;
-  // The command that installs into this program's environment.
-  std::string (*pip)() = [] { return std::string("pip"); };
+  // How to get the libraries of a major version of CUDA, as the start of a fix. The wheel, if
+  // one is named, is installed but useless.
+  std::string (*advice)(int major, const std::string& wheel) = [](int major, const std::string&) {
+    return cat("install the CUDA ", major, " toolkit and cuDNN 9, and name it in CUDA_HOME");
+  };
 };
 
 inline constinit Packages packages;

@@ -62,11 +62,6 @@ struct Limits {
                capability_text(capability));
   }
 
-  std::string install_command() const {
-    const bool is_12 = newest == kOldestCuda;
-    return cat("`", packages.pip(), " install \"sorus[", is_12 ? "cuda12" : "cuda", "]\"`");
-  }
-
   int capability;
   int newest = kNewestCuda;
   std::string reason;
@@ -93,9 +88,10 @@ class Search {
     if (packages.find != nullptr) searched_.emplace_back("NVIDIA's wheels");
     for (int major = kNewestCuda; major >= oldest_ && !is_over_ && packages.find; --major) {
       const Names names = names_of(kind_, major);
-      if (const auto place = packages.find(names.wheel, names.file)) consider(*place, major);
+      const std::optional<Place> place = packages.find(names.wheel, names.file);
+      if (place) consider(*place, major);
+      if (place && !found_ && major <= limits_.newest) useless_wheel_ = names.wheel;
     }
-    has_refused_wheel_ = !refusals_.empty();
     for (const Place& place : system_places()) search_in(place);
     return found_;
   }
@@ -107,16 +103,10 @@ class Search {
     for (const std::string& refusal : refusals_) error = Error(error).note(refusal);
     std::string places;
     for (const std::string& place : searched_) places += cat(places.empty() ? "" : ", ", place);
-    // The two wheels of cuDNN write the same files, so one must go before the other comes.
-    const bool must_remove = kind_ == LibraryKind::Cudnn && has_refused_wheel_;
-    const std::string removal =
-        must_remove
-            ? cat("`", packages.pip(), " uninstall nvidia-cudnn-cu13 nvidia-cudnn-cu12`, then ")
-            : "";
     return std::move(error)
         .note("Searched: ", places, ".")
         .fix(only_place() ? "unset SORUS_CUDA_LIBRARIES, which confines the search, and " : "",
-             "run ", removal, limits_.install_command(), ".", kOrUseCpu);
+             packages.advice(limits_.newest, useless_wheel_), ".", kOrUseCpu);
   }
 
  private:
@@ -227,7 +217,7 @@ class Search {
   int oldest_;
   std::optional<Library> found_;
   bool is_over_ = false;
-  bool has_refused_wheel_ = false;
+  std::string useless_wheel_;
   std::vector<std::string> searched_;
   std::vector<std::string> refusals_;
 };
@@ -244,17 +234,18 @@ void check_suits(const Library& library, LibraryKind kind, int capability) {
   const Limits limits(capability);
   if (const std::string objection = limits.objection(library, kind); !objection.empty()) {
     throw runtime_error("The ", library.name, " that this process has loaded ", objection, ".")
-        .fix("run ", limits.install_command(), ", and choose this card before any other.",
-             kOrUseCpu);
+        .fix(packages.advice(limits.newest, ""), ". Choose this card before any other.", kOrUseCpu);
   }
 }
 
 void load_cudnn_parts(const Library& cudnn) {
-  std::error_code ignored;
-  for (const fs::path& file : fs::directory_iterator(fs::path(cudnn.path).parent_path(), ignored)) {
-    const std::string name = file.filename();
-    // A part that fails here is left to cuDNN, which reports it if it needs it.
-    if (name.starts_with("libcudnn_") && name.ends_with(".so.9")) platform::load_library(file);
+  // By name, because a wheel that replaced a newer one lies among that one's leftovers.
+  std::vector<const char*> parts{"ops", "engines_precompiled", "engines_runtime_compiled",
+                                 "heuristic"};
+  if (cudnn.number >= 92000) parts.push_back("engines_tensor_ir");
+  // A part that fails here is left to cuDNN, which reports it if it needs it.
+  for (const char* part : parts) {
+    platform::load_library(fs::path(cudnn.path).replace_filename(cat("libcudnn_", part, ".so.9")));
   }
 }
 

@@ -49,7 +49,8 @@ Error forked_too_late() {
 }
 
 Error hidden_cards() {
-  return no_gpu(cat(visible_devices_text(), ", which hides every card"),
+  const char* effect = hides_cards_on_purpose() ? "hides every card" : "names no card that is here";
+  return no_gpu(cat(visible_devices_text(), ", which ", effect),
                 "unset it, or list each card once by its number in `nvidia-smi -L`.");
 }
 
@@ -62,6 +63,12 @@ Error failure_to_start(int status) {
   if (status == api::kDriverIsStub || installed.cuda == 0) {
     return no_gpu(cat(installed.path, " is the CUDA toolkit's stub, not a driver"),
                   "take its folder out of LD_LIBRARY_PATH, or remove it.");
+  }
+  if (module.empty() && !only_place() && has_card_on_bus()) {
+    return no_gpu("the NVIDIA driver's kernel module is not loaded",
+                  "run `sudo modprobe nvidia`. If that fails, as it may after an upgrade of the "
+                  "kernel or under Secure Boot, reinstall the driver.",
+                  cat(halves, " It says ", status_text(status), "."));
   }
   switch (status) {
     case api::kDriverNotStarted:
@@ -115,13 +122,13 @@ Error no_such_card(int index, int count) {
   return runtime_error("There is no GPU with device_id ", index, ": the valid ",
                        count == 1 ? "id is " : "ids are ", valid, ".")
       .note(is_inherited ? cat("DEVICE_ID is ", index, " in the environment.") : "")
-      .note(visible_devices_text(), ". The cards that it lists are renumbered from 0.")
+      .note(visible_devices_text(), ". Cards that are listed in it are renumbered from 0.")
       .fix("pass a valid device_id", is_inherited ? ", or unset DEVICE_ID." : ".");
 }
 
 void warn_of_idle_gpu(const Error& failure) {
   if (has_warned.exchange(true)) return;
-  Error warning = runtime_error("This machine's GPU cannot be used, so the CPU is.");
+  Error warning = runtime_error("The work runs on the CPU, because the GPU cannot be used.");
   warning = Error(warning).note(failure.cause());
   for (const std::string& note : failure.notes()) warning = Error(warning).note(note);
   warn(std::move(warning).fix(failure.remedy()));
