@@ -14,6 +14,7 @@ if not _startup.is_command():
     _startup.load_engine()
 
     from sorus import _importer, context, dtype, nn, ops
+    from sorus._dlpack import from_dlpack, to_dlpack
     from sorus._jit import jit, jit_class, ms_function
     from sorus._recording import no_recording as _no_grad  # noqa: F401
     from sorus._self_test import run_check
@@ -82,7 +83,7 @@ if not _startup.is_command():
     _importer.install()
 
 if TYPE_CHECKING:
-    from sorus import dataset
+    from sorus import dataset, device_context, hal, runtime, utils
 
 # Without `bool`, `int` and `float`, which would hide Python's after `from mindspore import *`.
 __all__ = [
@@ -105,6 +106,7 @@ __all__ = [
     "complex128",
     "context",
     "dataset",
+    "device_context",
     "double",
     "dtype",
     "dtype_to_nptype",
@@ -113,10 +115,12 @@ __all__ = [
     "float32",
     "float64",
     "float_",
+    "from_dlpack",
     "get_context",
     "get_current_device",
     "get_seed",
     "grad",
+    "hal",
     "half",
     "int8",
     "int16",
@@ -135,6 +139,7 @@ __all__ = [
     "ops",
     "pytype_to_dtype",
     "run_check",
+    "runtime",
     "save_checkpoint",
     "set_context",
     "set_device",
@@ -142,6 +147,7 @@ __all__ = [
     "short",
     "single",
     "tensor",
+    "to_dlpack",
     "ubyte",
     "uint8",
     "uint16",
@@ -150,5 +156,6 @@ __all__ = [
     "uintc",
     "uintp",
     "ushort",
+    "utils",
     "value_and_grad",
 ]

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from sorus import _core
+from sorus import _core, _dlpack
 from sorus import dtype as dtypes
 from sorus._methods import TensorMethods
 from sorus._missing import explain_missing_members
+from sorus._placement import gpu_named, placed
 from sorus._printing import tensor_repr
 from sorus.dtype import Type, as_dtype, numpy_dtype
 from sorus.errors import error
@@ -50,7 +53,7 @@ def _from_data(data: object, dtype: Type | None) -> Tensor:
     if type(data) in _NUMBER_DTYPES:
         return _core.scalar(data, dtype or _NUMBER_DTYPES[type(data)])  # type: ignore[arg-type]
     if isinstance(data, Tensor):
-        return _core.cast(data.reshape(data.shape), dtype or data.dtype)
+        return data.reshape(data.shape) if dtype in (None, data.dtype) else _core.clone(data, dtype)
     try:
         array = np.asarray(data)
     except ValueError:
@@ -71,6 +74,9 @@ class Tensor(TensorMethods):
     `input_data` is a number, nested lists or a NumPy array, which are copied, or a Tensor, whose
     memory is shared. Python's ints become int64 and its floats float32; an array keeps its dtype.
     Without data, `init` fills a tensor of `shape`.
+
+    Data stays on the host until work on the GPU reads it. `device` puts it on "GPU" at once, or
+    keeps it on "CPU" for good.
     """
 
     def __init__(
@@ -82,8 +88,6 @@ class Tensor(TensorMethods):
         const_arg: bool = False,
         device: str | None = None,
     ) -> None:
-        if device not in (None, "CPU"):
-            raise error(ValueError, f"A Tensor cannot be made on {device!r}.", fix="use 'CPU'.")
         chosen = None if dtype is None else as_dtype(dtype)
         if input_data is not None and init is None:
             value = _from_data(input_data, chosen)
@@ -93,12 +97,13 @@ class Tensor(TensorMethods):
         elif input_data is None and init is not None and shape is not None:
             from sorus.initializer import initializer
 
-            value = initializer(init, shape, chosen or dtypes.float32)
+            make = partial(initializer, init, shape, chosen or dtypes.float32)
+            value = _core.on_cpu(make) if device == "CPU" else make()
         else:
             cause = "A Tensor needs either data, or a shape and an init."
             fix = "write Tensor([1.0, 2.0]) or Tensor(shape=(2,), dtype=float32, init=One())."
             raise error(TypeError if shape is None else ValueError, cause, fix=fix)
-        super().__init__(value)
+        super().__init__(value if device is None else placed(value, gpu_named(device)))
 
     @staticmethod
     def from_numpy(array: Array) -> Tensor:
@@ -109,15 +114,33 @@ class Tensor(TensorMethods):
         return _borrow(np.asarray(array))
 
     def asnumpy(self) -> Array:
-        """Return the values as an array, which shares the memory of a contiguous tensor."""
+        """Return the values as an array, which shares the memory of a contiguous host tensor."""
         memory: Any = _core.Memory(self)
         return np.ndarray(self.shape, numpy_dtype(self.dtype), memory)
 
     numpy = asnumpy
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False and self.device != "CPU":
+            cause = f"NumPy cannot see a tensor on {self.device} without a copy."
+            raise error(ValueError, cause, fix="use np.asarray(x) or x.asnumpy().")
         array = self.asnumpy()
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    __dlpack__ = _dlpack.export
+    __dlpack_device__ = _dlpack.device_of
+    to_dlpack = _dlpack.to_dlpack
+    from_dlpack = staticmethod(_dlpack.from_dlpack)
+
+    def move_to(self, to: str, blocking: bool = True) -> Tensor:
+        """Return a copy on "CPU" or "GPU", which stays there. Gradients flow through it.
+
+        The copy is safe to use at once, whatever `blocking` is.
+        """
+        if not isinstance(blocking, bool):
+            raise error(ValueError, f"blocking is {blocking!r}.", fix="use True or False.")
+        gpu = gpu_named(to)
+        return placed(_core.clone(self, self.dtype) if self._gpu == gpu else self, gpu)
 
     def item(self) -> Any:
         """Return the only element as a Python number."""
@@ -203,6 +226,11 @@ class Tensor(TensorMethods):
 
     def __copy__(self) -> Tensor:
         return _core.clone(self, self.dtype)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        twin = memo[id(self)] = _core.clone(_core.stop_gradient(self), self.dtype)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensor, (self.asnumpy(),), vars(self) or None

@@ -29,7 +29,10 @@ MODULES: dict[str, str] = {
     "dataset.transforms.vision": "dataset.vision",
     "dataset.transforms.vision.c_transforms": "dataset.vision",
     **_under("dataset.vision", "c_transforms transforms utils", "dataset.vision"),
+    "device_context.cpu.device": "device_context.cpu",
+    "device_context.gpu.device": "device_context.gpu",
     "device_manager": "context",
+    **_under("hal", "device event memory stream", "hal"),
     "nn.layer": "nn",
     **_under("nn.layer", "activation basic container conv embedding normalization pooling", "nn"),
     "nn.loss.loss": "nn.loss",
@@ -42,9 +45,12 @@ MODULES: dict[str, str] = {
     "ops.operations": "ops",
     **_under("ops.operations", "array_ops math_ops nn_ops other_ops random_ops", "ops"),
     "ops.primitive": "ops",
+    "runtime.event": "runtime.stream",
+    "runtime.executor": "runtime.stream",
     "train": "serialization",
     "train.serialization": "serialization",
     "train.serialization.context": "context",
+    "utils.dlpack": "utils",
 }
 
 # Never resolved, only offered: other frameworks' names that look nothing like MindSpore's.
@@ -61,5 +67,6 @@ FOREIGN_MEMBERS = {
     "backward": "get the gradients from mindspore.value_and_grad(fn, None, optimizer.parameters).",
     "grad": "use the gradients that mindspore.grad or value_and_grad returns.",
     "detach": "call ops.stop_gradient(x).",
+    "cpu": "call move_to('CPU'); asnumpy() needs no such step.",
     "cuda": "remove the call, and choose the device once with mindspore.set_device('GPU').",
 }

@@ -61,7 +61,7 @@ class _Native(Initializer):
         raise NotImplementedError
 
     def _initialize(self, arr: NDArray[Any]) -> None:
-        arr[...] = self._make(arr.shape, as_dtype(arr.dtype)).asnumpy()
+        arr[...] = _core.on_cpu(self._make, arr.shape, as_dtype(arr.dtype)).asnumpy()
 
 
 def _drawn_as(dtype: Type) -> Type:
@@ -346,12 +346,17 @@ class Orthogonal(_Native):
 
     def _make(self, shape: Shape, dtype: Type) -> Tensor:
         _require_rank("Orthogonal", shape, 2)
+        weight: Tensor = _core.on_cpu(self._factorised, shape, dtype)  # where NumPy can read it
+        return weight
+
+    def _factorised(self, shape: Shape, dtype: Type) -> Tensor:
         rows, columns = shape[0], math.prod(shape[1:])
         tall = _normal((max(rows, columns), min(rows, columns)), float64, 1)
         q, r = np.linalg.qr(tall.asnumpy())
         # Fixing the signs makes every orthogonal matrix equally likely.
         matrix = Tensor(q) * _core.sign(Tensor(r.diagonal())) * self.gain
-        return _core.reshape(matrix if rows >= columns else _core.swap_axes(matrix, 0, 1), shape)
+        matrix = matrix if rows >= columns else _core.swap_axes(matrix, 0, 1)
+        return _core.cast(_core.reshape(matrix, shape), dtype)
 
 
 # Names are matched without regard to case or underscores.
@@ -409,5 +414,5 @@ def initializer(
     if isinstance(rule, _Native) and type(rule)._initialize is _Native._initialize:
         return _core.cast(rule._make(sizes, dtype), dtype)
     array = np.zeros(sizes, numpy_dtype(dtype))
-    rule(array)
+    _core.on_cpu(rule, array)
     return Tensor.from_numpy(array)

@@ -10,11 +10,12 @@ from typing import Any, SupportsIndex, TypeVar
 import numpy as np
 
 from sorus import _core
+from sorus._placement import gpu_named, placed
 from sorus._recording import no_recording
 from sorus._tensor import Tensor
 from sorus.dtype import Type, as_dtype, float32, int32
 from sorus.errors import error
-from sorus.initializer import Init, initializer
+from sorus.initializer import Init
 
 __all__ = ["Parameter", "ParameterTuple"]
 
@@ -42,17 +43,21 @@ def _own_copy(tensor: Tensor, dtype: Type | None = None) -> Tensor:
     return _core.clone(_core.stop_gradient(tensor), dtype or tensor.dtype)
 
 
-def _restore(kind: type[P], tensor: Tensor) -> P:
+def _restore(kind: type[P], tensor: Tensor, is_offloaded: bool = False) -> P:
     parameter = kind.__new__(kind)
-    _core.TensorBase.__init__(parameter, _own_copy(tensor))
+    parameter._is_offloaded = is_offloaded
+    _core.TensorBase.__init__(parameter, parameter._housed(_own_copy(tensor)))
     return parameter
 
 
 class Parameter(Tensor):
     """A tensor with memory of its own and a name, which is its key in a checkpoint.
 
-    Assigned to an attribute of a Cell, it becomes one of that Cell's parameters.
+    Assigned to an attribute of a Cell, it becomes one of that Cell's parameters. With
+    `device="CPU"`, it and its clones stay on the host, and visit the GPU for each operation.
     """
+
+    _is_offloaded = False
 
     def __init__(
         self,
@@ -64,11 +69,19 @@ class Parameter(Tensor):
         storage_format: str = "",
         device: str | None = None,
     ) -> None:
-        _core.TensorBase.__init__(self, _own_copy(_as_tensor(default_input)))
+        value = _own_copy(_as_tensor(default_input))
+        if device is not None:
+            gpu = gpu_named("CPU" if device == "Remote" else device)  # Ascend's way to offload
+            self._is_offloaded = gpu is None
+            value = placed(value, gpu)
+        _core.TensorBase.__init__(self, value)
         self.name = name
         self.requires_grad = requires_grad
         self.layerwise_parallel = layerwise_parallel
         self.parallel_optimizer = parallel_optimizer
+
+    def _housed(self, memory: Tensor) -> Tensor:
+        return placed(memory, None) if self._is_offloaded else memory
 
     @property
     def name(self) -> str:
@@ -116,9 +129,9 @@ class Parameter(Tensor):
         """
         value = data if isinstance(data, int | float) else _as_tensor(data)
         if isinstance(value, Tensor) and value.shape != self.shape:
-            updated = _own_copy(value, self.dtype)
+            updated = self._housed(_own_copy(value, self.dtype))
         else:
-            updated = _core.relocated(self)
+            updated = self._housed(_core.relocated(self))
             _core.assign(updated, value)
         self._rebind(updated)
         return self
@@ -137,7 +150,7 @@ class Parameter(Tensor):
     def set_dtype(self, dtype: Type) -> Type:
         """Convert the values to `dtype`, and return it."""
         if as_dtype(dtype) is not self.dtype:
-            self._rebind(_own_copy(self, as_dtype(dtype)))
+            self._rebind(self._housed(_own_copy(self, as_dtype(dtype))))
         return self.dtype
 
     def init_data(self: P, layout: None = None, set_sliced: bool = False) -> P:
@@ -150,7 +163,9 @@ class Parameter(Tensor):
     def clone(self: P, init: Init = "same") -> P:
         """Return a new parameter of the same name, with these values or those that `init` makes."""
         is_same = isinstance(init, str) and init == "same"
-        twin = _restore(type(self), self if is_same else initializer(init, self.shape, self.dtype))
+        device = "CPU" if self._is_offloaded else None
+        value = self if is_same else Tensor(None, self.dtype, self.shape, init, device=device)
+        twin = _restore(type(self), value, self._is_offloaded)
         vars(twin).update(vars(self))
         return twin
 
@@ -161,12 +176,12 @@ class Parameter(Tensor):
     __copy__ = copy
 
     def __deepcopy__(self: P, memo: dict[int, Any]) -> P:
-        twin = memo[id(self)] = _restore(type(self), self)
+        twin = memo[id(self)] = _restore(type(self), self, self._is_offloaded)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        return _restore, (type(self), self.data), vars(self)
+        return _restore, (type(self), self.data, self._is_offloaded), vars(self)
 
     def __repr__(self) -> str:
         return (

@@ -64,7 +64,8 @@ def save_checkpoint(
     stored = {name: _storable(name, value) for name, value in values.items()}
     _finish_saving()
     if async_save:
-        copies = {name: v if isinstance(v, str) else _core.copy(v) for name, v in stored.items()}
+        # Taken now, so the thread neither sees a later step nor uses the GPU.
+        copies = {name: v if isinstance(v, str) else v.move_to("CPU") for name, v in stored.items()}
         _background_saves.append(_core.BackgroundSave(path, copies, bool(crc_check)))
     else:
         _core.save_checkpoint(path, stored, bool(crc_check))

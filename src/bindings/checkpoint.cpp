@@ -3,6 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 
 #include <chrono>
+#include <forward_list>
 #include <future>
 #include <string>
 #include <utility>
@@ -73,6 +74,12 @@ void bind_checkpoint(nb::module_& module) {
       "save_checkpoint",
       [](const Path& path, const nb::dict& values, bool crc) {
         const std::vector<ckpt::Entry> entries = to_entries(values);
+        std::forward_list<Storage::Anchor> anchors;  // another thread may be about to use the GPU
+        for (const ckpt::Entry& entry : entries) {
+          if (const auto* tensor = std::get_if<Tensor>(&entry.value)) {
+            anchors.emplace_front(tensor->storage());
+          }
+        }
         const nb::gil_scoped_release unlocked;
         ckpt::save(path, entries, {.crc = crc});
       },

@@ -1,5 +1,6 @@
 // The native base of Tensor: attributes, arithmetic, subscripts and memory shared with NumPy.
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <memory>
@@ -15,6 +16,15 @@
 
 namespace sorus::python {
 namespace {
+
+// Python names a device by the number of a GPU, or None for the CPU.
+std::optional<uint8_t> gpu_number(Device device) {
+  return device.is_cpu() ? std::nullopt : std::optional(device.index);
+}
+
+Device device_numbered(std::optional<uint8_t> gpu) {
+  return gpu ? Device{DeviceType::Gpu, *gpu} : kCpu;
+}
 
 using Binary = Tensor (*)(const ops::Operand&, const ops::Operand&);
 
@@ -119,6 +129,20 @@ void bind_tensor(nb::module_& module) {
     return Tensor(Tensor::scalar(value, dtype).made_by("Tensor(...)"));
   });
   module.def("clone", ops::clone, "tensor"_a, "dtype"_a);
+  module.def(
+      "to_device",
+      [](const Tensor& tensor, std::optional<uint8_t> gpu) {
+        return ops::to_device(tensor, device_numbered(gpu));
+      },
+      "tensor"_a, "gpu"_a.none());
+  module.def("anchor", [](const Tensor& tensor) { tensor.storage().anchor(); });
+  module.def(
+      "on_cpu",
+      [](nb::handle function, const nb::args& args) {
+        const DeviceScope scope(kCpu);
+        return function(*args);
+      },
+      nb::sig("def on_cpu(function: typing.Any, /, *args: object) -> typing.Any"));
   module.def("relocated", [](const Tensor& tensor) { return tensor.relocated(); });
   module.def("as_sizes", [](const Dims& sizes) { return sizes; });
   module.def("made_by_user", [](const Tensor& tensor) { tensor.made_by("Tensor(...)"); });
@@ -139,6 +163,7 @@ void bind_tensor(nb::module_& module) {
       .def_prop_ro("ndim", [](const TensorBase& self) { return self.tensor.rank(); })
       .def_prop_ro("size", [](const TensorBase& self) { return self.tensor.numel(); })
       .def_prop_ro("device", [](const TensorBase& self) { return to_text(self.tensor.device()); })
+      .def_prop_ro("_gpu", [](const TensorBase& self) { return gpu_number(self.tensor.device()); })
       .def("is_contiguous", [](const TensorBase& self) { return self.tensor.is_contiguous(); })
       .def("_item", [](const TensorBase& self) { return self.tensor.item(); })
       .def("__neg__", [](const TensorBase& self) { return ops::neg(self.tensor); })
