@@ -154,8 +154,9 @@ void bind_data(nb::module_& module) {
       .def(
           "__init__",
           [](Iterator* self, const Dataset& pipeline, std::optional<uint64_t> seed, uint64_t number,
-             int64_t prefetch) { new (self) Iterator(pipeline, {seed, number, prefetch}); },
-          "pipeline"_a, "seed"_a.none(), "number"_a, "prefetch"_a)
+             int64_t prefetch,
+             bool uploads) { new (self) Iterator(pipeline, {seed, number, prefetch, uploads}); },
+          "pipeline"_a, "seed"_a.none(), "number"_a, "prefetch"_a, "uploads"_a)
       // A row has at least one column, so an empty one marks the end.
       .def("next",
            [](Iterator& self) {

@@ -54,7 +54,8 @@ class _Epochs:
                 f"This iterator was made with num_epochs={self._num_epochs}, and has read them.",
                 fix="create a new iterator for each epoch, or pass a larger num_epochs.",
             )
-        return _core.Epoch(self.dataset._pipeline, self._seed, self._epochs_done, self._prefetch)
+        pipeline, uploads = self.dataset._pipeline, not self._output_numpy
+        return _core.Epoch(pipeline, self._seed, self._epochs_done, self._prefetch, uploads)
 
 
 class TupleIterator(_Epochs):

@@ -52,7 +52,7 @@ class Compose:
 
     def __call__(self, *data: Any) -> Any:
         for transform in self.transforms:
-            data = as_values(transform(*data))
+            data = as_values(_core.on_cpu(transform, *data))
         return data[0] if len(data) == 1 else data
 
 

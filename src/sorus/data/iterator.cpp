@@ -12,15 +12,18 @@
 
 #include "sorus/core/error.h"
 #include "sorus/core/host.h"
+#include "sorus/data/delivery.h"
 
 namespace sorus::data {
 
 // The host's lock may be held while `mutex` is taken, never the other way round.
 struct Iterator::Shared {
-  Shared(Dataset dataset, int64_t capacity) : dataset(std::move(dataset)), capacity(capacity) {}
+  Shared(Dataset dataset, const IteratorOptions& options)
+      : dataset(std::move(dataset)), capacity(options.prefetch), uploads(options.uploads) {}
 
   const Dataset dataset;
   const int64_t capacity;
+  const bool uploads;
   const pid_t process = getpid();
   std::atomic<bool> cancelled = false;
 
@@ -28,6 +31,7 @@ struct Iterator::Shared {
   std::condition_variable drained;
   std::condition_variable filled;
   std::deque<Tensors> rows;
+  std::optional<Delivery> ahead;  // of the first of `rows`
   bool finished = false;
   std::exception_ptr failure;  // until it has been thrown
   bool has_failed = false;
@@ -40,6 +44,7 @@ struct Iterator::Shared {
   bool needs_refill() const { return std::ssize(rows) <= capacity / 4; }
 
   void produce(const Epoch& epoch) {
+    const DeviceScope on_host(kCpu);
     std::exception_ptr thrown;
     try {
       const std::unique_ptr<Cursor> cursor = dataset.open(epoch);
@@ -56,11 +61,34 @@ struct Iterator::Shared {
   }
 
   void push(const Block& block) {
+    // A row may move to the GPU only with memory of its own: a stage may still read the rest.
+    for (const Tensor& column : block.columns) {
+      if (column.storage().size() > row_bytes(column)) column.storage().anchor();
+    }
     std::unique_lock lock(mutex);
     for (int64_t i = 0; i < block.rows(); ++i) rows.push_back(row_of(block, i));
     filled.notify_all();
     if (std::ssize(rows) >= capacity)
       drained.wait(lock, [&] { return needs_refill() || cancelled; });
+  }
+
+  // Uploading may let go of the host's lock, so it is done without ours.
+  Tensors deliver(const Tensors& row, Device device) {
+    std::unique_lock lock(mutex);
+    std::optional<Delivery> started = std::exchange(ahead, std::nullopt);
+    lock.unlock();
+    if (!started || !started->carries(row, device)) started.emplace(row, device);
+    Tensors delivered = started->finish();
+
+    lock.lock();
+    const Tensors upcoming = rows.empty() ? Tensors() : rows.front();
+    lock.unlock();
+    if (upcoming.empty()) return delivered;
+    started.emplace(upcoming, device);
+    lock.lock();
+    ahead.swap(started);
+    lock.unlock();
+    return delivered;
   }
 
   std::unique_lock<std::mutex> lock_for_reading() {
@@ -74,7 +102,7 @@ struct Iterator::Shared {
 };
 
 Iterator::Iterator(const Dataset& dataset, const IteratorOptions& options)
-    : shared_(std::make_shared<Shared>(dataset, options.prefetch)) {
+    : shared_(std::make_shared<Shared>(dataset, options)) {
   require_at_least(1, "prefetch", options.prefetch);
   const Epoch epoch{.seed = options.seed ? *options.seed : std::random_device()(),
                     .shard_seed = options.seed.value_or(0),
@@ -115,6 +143,9 @@ std::optional<Tensors> Iterator::next() {
   const bool wake = shared.needs_refill();
   lock.unlock();
   if (wake) shared.drained.notify_one();
+  if (const Device device = shared.uploads ? destination() : kCpu; !device.is_cpu()) {
+    row = shared.deliver(row, device);
+  }
   for (const Tensor& tensor : row) tensor.made_by("dataset");
   return row;
 }

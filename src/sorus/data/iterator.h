@@ -16,6 +16,8 @@ struct IteratorOptions {
   uint64_t epoch = 0;
   // The rows (after `batch`, the batches) to keep ready.
   int64_t prefetch = 16;
+  // Whether large columns are sent to the GPU, if one is at work. See Note [One batch ahead].
+  bool uploads = true;
 };
 
 // One epoch of a dataset, computed ahead on a thread of its own.

@@ -1,6 +1,7 @@
 #include "sorus/data/source.h"
 
 #include <algorithm>
+#include <forward_list>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -30,7 +31,9 @@ void gather(const Tensor& column, std::span<const int64_t> indices, std::byte* o
 
 class TensorSource final : public Source {
  public:
-  TensorSource(Names names, Block all) : names_(std::move(names)), all_(std::move(all)) {}
+  TensorSource(Names names, Block all) : names_(std::move(names)), all_(std::move(all)) {
+    for (const Tensor& column : all_.columns) anchors_.emplace_front(column.storage());
+  }
 
   Names columns() const override { return names_; }
   int64_t size() const override { return all_.rows(); }
@@ -45,6 +48,7 @@ class TensorSource final : public Source {
  private:
   Names names_;
   Block all_;
+  std::forward_list<Storage::Anchor> anchors_;  // their owner may also use them on the GPU
 };
 
 int64_t sample_count(int64_t size, const Sampling& sampling) {
