@@ -34,10 +34,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of idx files; by default, fetch MNIST")
     parser.add_argument("--mirror", default=image_data.MIRROR, help="where to fetch MNIST from")
+    parser.add_argument(
+        "--device", choices=["CPU", "GPU"], help="by default, a GPU if one is usable"
+    )
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--save", default="images.ckpt", help="the checkpoint to write")
     options = parser.parse_args()
 
+    if options.device:
+        ms.set_device(options.device)
+    print(f"Training on the {ms.get_context('device_target')}.")
     ms.set_seed(1)
     folder = options.data or image_data.find(options.mirror)
     training, test = load(folder, "train"), load(folder, "test")
