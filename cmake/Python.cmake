@@ -48,9 +48,12 @@ endif()
 
 nanobind_add_stub(_core_stub MODULE _core OUTPUT ${module_dir}/_core.pyi INCLUDE_PRIVATE
   PATTERN_FILE ${source_root}/bindings/stub_patterns.txt PYTHON_PATH ${module_dir} DEPENDS _core)
+# Beside it, since Python would take a folder named _core for the module if that went missing.
+nanobind_add_stub(_core_gpu_stub MODULE _core.gpu OUTPUT ${module_dir}/_core_gpu.pyi
+  PYTHON_PATH ${module_dir} DEPENDS _core)
 
 install(TARGETS _core LIBRARY DESTINATION sorus)
-install(FILES ${module_dir}/_core.pyi DESTINATION sorus)
+install(FILES ${module_dir}/_core.pyi ${module_dir}/_core_gpu.pyi DESTINATION sorus)
 
 # A line that is only a path: Python adds it to sys.path and runs no code at start-up.
 if(SKBUILD_STATE STREQUAL "editable")

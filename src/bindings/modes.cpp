@@ -10,6 +10,7 @@
 
 #include "bindings/module.h"
 #include "sorus/autodiff/tape.h"
+#include "sorus/core/placement.h"
 
 namespace sorus::python {
 namespace {
@@ -89,6 +90,7 @@ void bind_observer(nb::module_& module) {
             for (size_t i = 0; i < call.outputs.size(); ++i) {
               call.outputs[i].shape = from_python<Dims>(output_shapes[i]);
             }
+            place(call);
             return forward(call);
           },
           "Runs the call on pieces of its inputs, cut along one label. Nothing is checked.");

@@ -113,6 +113,7 @@ def test_python_threads_differentiate_independently():
         assert list(pool.map(slope, range(12))) == [600 * factor for factor in range(12)]
 
 
+@pytest.mark.cpu_only
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_forked_child_can_use_the_thread_pool(restore_threads):
     _core.set_thread_count(2)

@@ -113,7 +113,8 @@ COPIES = {
 def test_which_operations_share_memory(name):
     tensor = ops.zeros((2, 2))
     (ALIASES | COPIES)[name](tensor)[0] = 1
-    assert bool(tensor.any()) == (name in ALIASES)
+    is_download = tensor.device != "CPU" and name in ("asnumpy", "asarray")
+    assert bool(tensor.any()) == (name in ALIASES and not is_download)
 
 
 def test_an_array_outlives_its_tensor_and_a_tensor_its_array():

@@ -87,7 +87,7 @@ BAD_INPUTS = [
 
 def message_of(mistake, kind=Exception):
     with pytest.raises(kind) as caught:
-        mistake()
+        mistake().asnumpy()  # a GPU raises when a result is read
     message = caught.value.args[0]
     assert f"At: {__file__}:" in message
     assert "Fix: " in message

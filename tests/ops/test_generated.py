@@ -134,7 +134,7 @@ def test_bad_inputs(record):
     for sample, exception, pattern in record.bad:
         tensors = [ms.Tensor(spec.make(seeded(record), usual_dtype(record))) for spec in sample]
         with pytest.raises(exception, match=f"(?s){pattern}") as caught:
-            record.function(*tensors)
+            record.function(*tensors).asnumpy()  # a GPU raises when its result is read
         assert caught.match(r"(?s)At: .*Fix: ")
 
 
