@@ -85,8 +85,8 @@ void* find_symbol(void* library, const char* name) { return dlsym(library, name)
 
 std::string library_path([[maybe_unused]] void* library) {
 #ifdef __linux__
-  if (const link_map* map = nullptr; dlinfo(library, RTLD_DI_LINKMAP, &map) == 0)
-    return map->l_name;
+  const link_map* map = nullptr;
+  if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) return map->l_name;
 #endif
   return "";
 }

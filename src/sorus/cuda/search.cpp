@@ -69,8 +69,8 @@ struct Limits {
 
 class Search {
  public:
-  Search(LibraryKind kind, const Limits& limits, int oldest = kOldestCuda)
-      : kind_(kind), limits_(limits), oldest_(oldest) {}
+  Search(LibraryKind kind, Limits limits, int oldest = kOldestCuda)
+      : kind_(kind), limits_(std::move(limits)), oldest_(oldest) {}
 
   std::optional<Library> run() {
     const std::optional<Place> only = only_place();
@@ -123,7 +123,7 @@ class Search {
     Library copy{.path = place.folder / names_of(kind_, major.value_or(0)).file,
                  .origin = place.origin};
     if (!is_by_name && !is_present(copy.path)) return;
-    if (major > limits_.newest) {
+    if (major && *major > limits_.newest) {
       if (!is_by_name) refuse(copy, limits_.too_new(*major));
       return;
     }

@@ -198,9 +198,11 @@ int usable_card_count() {
 bool expects_gpu() {
   if (starting_process != 0) return true;
   if (hides_cards_on_purpose()) return false;
-  // Under WSL, no card is on the bus; under SORUS_CUDA_LIBRARIES, the bus is beside the point.
-  if (const Library* installed = installed_driver(); installed && installed->cuda != 0) {
-    if (visible_devices() != nullptr || initialize(*installed) != api::kNoDevice) return true;
+  // The driver is asked first, since under WSL no card is on the bus.
+  const Library* installed = installed_driver();
+  if (installed != nullptr && installed->cuda != 0 &&
+      (visible_devices() != nullptr || initialize(*installed) != api::kNoDevice)) {
+    return true;
   }
   return !only_place() && has_card_on_bus();
 }
