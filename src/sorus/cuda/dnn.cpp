@@ -128,36 +128,44 @@ std::vector<Descriptor> graph_of(const Problem& problem, api::DnnHandle handle) 
   return parts;
 }
 
-bool has_note(const Descriptor& configuration, int note) {
-  const auto engine =
-      configuration.get_descriptors(api::kConfigurationEngine, api::kEngineDescriptor, 1);
-  std::array<int, 32> notes{};
-  const int64_t count =
-      engine.at(0).get<int>(api::kEngineNumericalNotes, api::kTypeNumericalNote, notes);
-  return std::count(notes.begin(), notes.begin() + count, note) > 0;
-}
+// An engine with its settings, and what cuDNN says about its arithmetic.
+struct Candidate {
+  explicit Candidate(Descriptor found) : configuration(std::move(found)) {
+    for (const Descriptor& engine :
+         configuration.get_descriptors(api::kConfigurationEngine, api::kEngineDescriptor, 1)) {
+      notes.resize(engine.get<int>(api::kEngineNumericalNotes, api::kTypeNumericalNote, notes));
+    }
+  }
 
-// The engine configurations that cuDNN suggests, best first, less those that would cost
-// repeatability or precision.
-std::vector<Descriptor> candidates_for(const Problem& problem, const Descriptor& graph, int mode) {
+  bool has(int note) const { return std::ranges::count(notes, note) > 0; }
+
+  Descriptor configuration;
+  std::vector<int> notes = std::vector<int>(32);
+};
+
+// What cuDNN suggests, best first, less what would cost repeatability or precision.
+std::vector<Candidate> candidates_for(const Problem& problem, const Descriptor& graph, int mode) {
   Descriptor heuristics(api::kHeuristicsDescriptor);
   heuristics.set(api::kHeuristicsGraph, graph)
       .set(api::kHeuristicsMode, api::kTypeHeuristicsMode, mode);
   if (!is_supported(heuristics.finalize())) return {};
   const int64_t most =
       heuristics.get<api::DnnDescriptor>(api::kHeuristicsResults, api::kTypeDescriptor, {});
-  auto candidates =
-      heuristics.get_descriptors(api::kHeuristicsResults, api::kConfigurationDescriptor, most);
+  std::vector<Candidate> candidates;
+  for (Descriptor& found :
+       heuristics.get_descriptors(api::kHeuristicsResults, api::kConfigurationDescriptor, most)) {
+    candidates.emplace_back(std::move(found));
+  }
 
   const auto drop = [&](int note) {
-    std::erase_if(candidates, [&](const Descriptor& it) { return has_note(it, note); });
+    std::erase_if(candidates, [&](const Candidate& it) { return it.has(note); });
   };
   drop(api::kNoteNondeterministic);
   drop(api::kNoteDownConverts);  // to 16 bits, which is not what allowing TF32 means
   if (problem.forbids_tf32) drop(api::kNoteTensorCore);
   // For some huge 16-bit gradients, every fast engine rounds its partial sums.
-  if (std::ranges::any_of(candidates, [](const Descriptor& it) {
-        return has_note(it, api::kNoteTensorCore) && !has_note(it, api::kNoteReducesNarrowly);
+  if (std::ranges::any_of(candidates, [](const Candidate& it) {
+        return it.has(api::kNoteTensorCore) && !it.has(api::kNoteReducesNarrowly);
       })) {
     drop(api::kNoteReducesNarrowly);
   }
@@ -213,17 +221,17 @@ class Plan {
  private:
   void choose(const Problem& problem, const Descriptor& graph, size_t passed) {
     for (const int mode : {api::kDnnByHeuristics, api::kDnnByFallbackList}) {
-      for (Descriptor& candidate : candidates_for(problem, graph, mode)) {
+      for (Candidate& candidate : candidates_for(problem, graph, mode)) {
         if (++considered_ <= passed) continue;
         Descriptor plan(api::kPlanDescriptor);
         plan.set(api::kPlanHandle, api::kTypeHandle, session_.handle)
-            .set(api::kPlanConfiguration, candidate);
+            .set(api::kPlanConfiguration, candidate.configuration);
         // An engine that compiles its kernel can fail in many ways. Only a full card concerns all.
         const int status = plan.finalize();
         if (status == api::kDnnDeviceAllocationFailed) require(status);
         if (status != api::kDnnSuccess) continue;
         plan.get<int64_t>(api::kPlanWorkspace, api::kTypeInt64, {&workspace_bytes_, 1});
-        configuration_ = std::move(candidate);
+        configuration_ = std::move(candidate.configuration);
         plan_ = std::move(plan);
         return;
       }
