@@ -83,7 +83,11 @@ if not _startup.is_command():
     _importer.install()
 
 if TYPE_CHECKING:
-    from sorus import dataset, device_context, hal, runtime, utils
+    from sorus import dataset
+    from sorus import device_context as device_context
+    from sorus import hal as hal
+    from sorus import runtime as runtime
+    from sorus import utils as utils
 
 # Without `bool`, `int` and `float`, which would hide Python's after `from mindspore import *`.
 __all__ = [
@@ -106,7 +110,6 @@ __all__ = [
     "complex128",
     "context",
     "dataset",
-    "device_context",
     "double",
     "dtype",
     "dtype_to_nptype",
@@ -120,7 +123,6 @@ __all__ = [
     "get_current_device",
     "get_seed",
     "grad",
-    "hal",
     "half",
     "int8",
     "int16",
@@ -139,7 +141,6 @@ __all__ = [
     "ops",
     "pytype_to_dtype",
     "run_check",
-    "runtime",
     "save_checkpoint",
     "set_context",
     "set_device",
@@ -156,6 +157,5 @@ __all__ = [
     "uintc",
     "uintp",
     "ushort",
-    "utils",
     "value_and_grad",
 ]

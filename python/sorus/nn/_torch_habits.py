@@ -22,6 +22,8 @@ _FIXES = {
     "forward": "call the Cell itself, as in net(x); its method is named construct.",
     "half": "call to_float(mindspore.float16).",
     "cuda": "remove the call, and choose the device once with mindspore.set_device('GPU').",
+    "cpu": "remove the call, and choose the device once with mindspore.set_device('CPU').",
+    "to": "choose the device once with mindspore.set_device, or the dtype with to_float.",
     "zero_grad": "remove the call: each call of a gradient function returns fresh gradients.",
 }
 
