@@ -121,7 +121,7 @@ Owned<T> create(int (*function)(T**, Parameters...), Arguments... arguments) {
 template <class Value, class T>
 void set(int (*function)(T*, int, const void*, size_t), const Owned<T>& descriptor, int attribute,
          std::type_identity_t<Value> value) {
-  require(function(descriptor.get(), attribute, &value, sizeof value));
+  require(function(descriptor.get(), attribute, static_cast<const void*>(&value), sizeof value));
 }
 
 // Threads and streams can share a handle.
@@ -219,7 +219,8 @@ class Plan {
     const std::scoped_lock lock(operation_mutex_);
     if (product.bias != nullptr) {
       const int status = library.cublasLtMatmulDescSetAttribute(
-          operation_.get(), api::kLtBiasPointer, &product.bias, sizeof product.bias);
+          operation_.get(), api::kLtBiasPointer, static_cast<const void*>(&product.bias),
+          sizeof product.bias);
       if (status != api::kLtSuccess) return status;
     }
     return library.cublasLtMatmul(handle_, operation_.get(), one, product.b.data, a_.get(),

@@ -4,6 +4,7 @@
 // and then it can be read or given to another.
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,7 +18,7 @@ namespace sorus::cuda::dnn {
 inline const api::Cudnn& cudnn() { return functions<api::Cudnn>(); }
 
 // Thrown where a mutex may be held. It becomes an Error further out.
-struct Failure {
+struct Failure : std::exception {
   int status;
   std::string reason;
 };
@@ -26,7 +27,7 @@ struct Failure {
 std::string take_reasons();
 
 inline void require(int status) {
-  if (status != api::kDnnSuccess) throw Failure{status, take_reasons()};
+  if (status != api::kDnnSuccess) throw Failure{{}, status, take_reasons()};
 }
 
 // False if cuDNN does not support what was asked. Throws for any other failure.
@@ -43,7 +44,7 @@ class Descriptor {
   template <class T>
   Descriptor& set_all(int attribute, int type, std::span<const T> values) {
     require(cudnn().cudnnBackendSetAttribute(handle(), attribute, type, std::ssize(values),
-                                             values.data()));
+                                             static_cast<const void*>(values.data())));
     return *this;
   }
   template <class T>
@@ -65,7 +66,7 @@ class Descriptor {
   int64_t get(int attribute, int type, std::span<T> room) const {
     int64_t count = 0;
     require(cudnn().cudnnBackendGetAttribute(handle(), attribute, type, std::ssize(room), &count,
-                                             room.data()));
+                                             static_cast<void*>(room.data())));
     return count;
   }
   // Up to `most` descriptors of one kind.
