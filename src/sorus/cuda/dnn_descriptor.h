@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "sorus/cuda/api/cudnn.h"
@@ -19,6 +20,8 @@ inline const api::Cudnn& cudnn() { return functions<api::Cudnn>(); }
 
 // Thrown where a mutex may be held. It becomes an Error further out.
 struct Failure : std::exception {
+  Failure(int code, std::string text) : status(code), reason(std::move(text)) {}
+
   int status;
   std::string reason;
 };
@@ -27,7 +30,7 @@ struct Failure : std::exception {
 std::string take_reasons();
 
 inline void require(int status) {
-  if (status != api::kDnnSuccess) throw Failure{{}, status, take_reasons()};
+  if (status != api::kDnnSuccess) throw Failure(status, take_reasons());
 }
 
 // False if cuDNN does not support what was asked. Throws for any other failure.
