@@ -16,7 +16,7 @@ constexpr int64_t kFewTerms = 128;
 constexpr int64_t kCacheLine = 128;
 // Of a thread's loop over runs. A few cost less than a split, and many pile up rounding errors.
 constexpr int64_t kFewTurns = 4;
-constexpr int64_t kManyTurns = 256;
+constexpr int64_t kManyTurns = 32;
 
 int64_t power_of_two_above(int64_t number) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(number)));
@@ -39,7 +39,7 @@ void choose_loads(ReductionPlan& plan, const ReductionAxes& axes, ReductionInput
   } else if (can_pack && holds_packs(kept, reduced, width) && kept[0].size % width == 0) {
     plan.width = plan.outputs_per_thread = width;
   } else if (reduced.count() < kFewTerms) {
-    plan.outputs_per_thread = 4;
+    plan.outputs_per_thread = reduced.count() <= 2 && inputs.element_size <= 4 ? 8 : 4;
   }
 }
 

@@ -25,7 +25,7 @@ int tile_for(int64_t columns, int64_t element_size) {
     return columns <= tile.largest_team * tile.elements;
   };
   int number = 0;
-  while (number < kLongRows && !holds_a_row(row_tile(number, element_size))) ++number;
+  while (number < kLastTile && !holds_a_row(row_tile(number, element_size))) ++number;
   return number;
 }
 

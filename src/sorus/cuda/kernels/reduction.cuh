@@ -179,6 +179,7 @@ class ReducingThread {
   }
 
   SORUS_INLINE States within_team(States states) const {
+    if (team_size() == 1) return states;
     const auto combine = [](const State& a, const State& b) { return Reducer::combine(a, b); };
     SORUS_UNROLL
     for (State& state : states.of)

@@ -34,7 +34,7 @@ class SoftmaxThread {
       read(chunk);
       raise_largest(chunk > 0);
       add_terms();
-      if (!kIsLongest || chunk + chunk_length >= arguments_.columns) break;
+      if (!kHasChunks || chunk + chunk_length >= arguments_.columns) break;
     }
     sums_ = within_team(sums_, [](Real a, Real b) { return a + b; });
 
@@ -45,7 +45,7 @@ class SoftmaxThread {
       SORUS_KEEP_LOOP
       for (;;) {
         write(chunk);
-        if (!kIsLongest || chunk == 0) break;
+        if (!kHasChunks || chunk == 0) break;
         chunk -= chunk_length;
         read(chunk);
         SORUS_UNROLL
@@ -59,15 +59,16 @@ class SoftmaxThread {
   static constexpr int kRows = row_tile(kTile, sizeof(T)).rows;
   static constexpr int kHeld = row_tile(kTile, sizeof(T)).elements;
   static constexpr int kBlock = row_tile(kTile, sizeof(T)).threads;
-  static constexpr bool kIsLongest = kTile == kLongRows;
+  static constexpr bool kTeamIsBlock = kTile >= kFirstBlockTile;
+  static constexpr bool kHasChunks = kTile == kLastTile;
   static constexpr bool kHasLabels = kResult >= RowResult::Loss;
   using ByRow = Pack<Real, kRows>;
 
-  SORUS_INLINE int team_size() const { return kIsLongest ? kBlock : 1 << arguments_.team_bits; }
+  SORUS_INLINE int team_size() const { return kTeamIsBlock ? kBlock : 1 << arguments_.team_bits; }
   SORUS_INLINE int member() const { return threadIdx.x & (team_size() - 1); }
   // It may lie past the last row.
   SORUS_INLINE int64_t row_number(int r) const {
-    if (kIsLongest) return blockIdx.x;
+    if (kTeamIsBlock) return blockIdx.x;
     const int teams = kBlock >> arguments_.team_bits;
     return (int64_t{blockIdx.x} * kRows + r) * teams + (threadIdx.x >> arguments_.team_bits);
   }

@@ -15,15 +15,16 @@ struct RowTile {
   int largest_team;
 };
 
-inline constexpr int kLongRows = 3;
+// Tiles are numbered from 0, for the shortest rows.
+inline constexpr int kFirstBlockTile = 2;  // from here on, the team is the whole block
+inline constexpr int kLastTile = 4;        // needs all of a multiprocessor's registers
 
-// Numbered from 0, for short rows, to kLongRows. That one needs all of a multiprocessor's
-// registers, and its team is always the whole block.
 constexpr RowTile row_tile(int number, int64_t element_size) {
   if (number == 0) return {4, 4, kThreads, kWarp};
   if (number == 1) return {16, 1, kThreads, kThreads};
   if (element_size == 8) return {16, 1, 512, 512};
-  return {number < kLongRows ? 16 : 32, 1, 1024, 1024};
+  const int threads = kThreads << (number - kFirstBlockTile);
+  return {32, 1, threads, threads};
 }
 
 struct SoftmaxArguments {

@@ -28,11 +28,13 @@ struct StridedAxes {
   __forceinline__ Place locate(int64_t number, int wanted_axis = 0) const {
     Place place{};
     SORUS_KEEP_LOOP
-    for (int axis = 0; axis < rank; ++axis) {
-      const int64_t coordinate = axis == rank - 1 ? number : sizes[axis].peel(number);
+    for (int axis = 0; axis < rank - 1; ++axis) {
+      const int64_t coordinate = sizes[axis].peel(number);
       place.offset += coordinate * strides[axis];
       if (axis == wanted_axis) place.coordinate = coordinate;
     }
+    place.offset += number * strides[rank - 1];
+    if (wanted_axis == rank - 1) place.coordinate = number;
     return place;
   }
 #endif
