@@ -28,7 +28,8 @@ SONAMES = {
     "cublaslt": "libcublasLt.so.{major}",
     "cudnn": "libcudnn.so.9",
 }
-HEADERS = ("cuda.h", "cuda_runtime.h", "crt/host_config.h", "nvrtc.h", "cublasLt.h", "cudnn.h")
+SYSTEM_HEADERS = Path("/usr/include")  # naming it to the compiler would break its order of search
+HEADERS = ("cuda.h", "crt/host_defines.h", "nv/target", "nvrtc.h", "cublasLt.h", "cudnn.h")
 
 # Each setting is the variable STANDIN_<NAME>. Those marked "live" are read at every use, so a test
 # can change them in its own process with monkeypatch.setenv.
@@ -55,7 +56,7 @@ def include_folders():
     """Return the folders that hold NVIDIA's headers."""
     home = [Path(os.environ["CUDA_HOME"], "include")] if "CUDA_HOME" in os.environ else []
     wheels = [found for site in sys.path for found in sorted(Path(site).glob("nvidia/*/include"))]
-    places = [*home, *wheels, Path("/usr/local/cuda/include"), Path("/usr/include")]
+    places = [*home, *wheels, Path("/usr/local/cuda/include"), SYSTEM_HEADERS]
     found = {name: [place for place in places if (place / name).exists()] for name in HEADERS}
     if missing := [name for name in HEADERS if not found[name]]:
         raise RuntimeError(
@@ -74,7 +75,7 @@ def _compile(output):
         *("-fno-semantic-interposition", "-fcf-protection=none", "-ftree-vectorize"),
         f"-Wl,-Bsymbolic-functions,-z,nodelete,-z,now,-soname,{LIBRARY}",
         *(f'-DSTANDIN_COMPILER="{compiler}"', f'-DSTANDIN_LINKER="{shutil.which("ld")}"'),
-        *(f"-idirafter{folder}" for folder in include_folders()),
+        *(f"-isystem{folder}" for folder in include_folders() if folder != SYSTEM_HEADERS),
         *("-xc++", "-", "-ldl", "-o", output),
     ]
     # One translation unit, because most of the time goes to NVIDIA's and the standard headers.

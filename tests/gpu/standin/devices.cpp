@@ -219,7 +219,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return CUDA_SUCCESS;
 }
 
-// NVIDIA's wheels and this toolkit's core have no nvml.h, so these follow NVML's reference manual.
+// nvml.h ships apart from the other headers, so these are declared here.
 enum nvmlReturn_t {
   NVML_SUCCESS = 0,
   NVML_ERROR_UNINITIALIZED = 1,

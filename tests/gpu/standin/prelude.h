@@ -7,6 +7,7 @@
 #define __device__
 #define __host__
 #define __grid_constant__
+#define _Pragma(text)  // unrolled loops would take half as long again to compile
 #define __launch_bounds__(...)
 #define __forceinline__ inline __attribute__((always_inline))
 #define __noinline__ __attribute__((noinline))
