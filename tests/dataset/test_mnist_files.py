@@ -109,7 +109,7 @@ def test_missing_files(folder):
         ({"usage": "valid"}, ValueError),
         ({"num_samples": -1}, ValueError),
         ({"num_samples": 1.5}, TypeError),
-        ({"shuffle": 1}, TypeError),
+        ({"shuffle": "yes"}, TypeError),
         ({"num_shards": 2}, RuntimeError),
         ({"shard_id": 2, "num_shards": 2}, ValueError),
         ({"num_parallel_workers": 0}, ValueError),

@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sorus import _core
+from sorus._check import Check
 from sorus._missing import explain_missing_members
 from sorus._tensor import Array
-from sorus.dataset._checks import column_names, flag, integer, other_options, workers
+from sorus.dataset._checks import column_names, other_options, workers
 from sorus.dataset._iterators import DictIterator, TupleIterator
 from sorus.dataset._operations import Operation, PythonStage, lower
 from sorus.errors import warn
@@ -47,7 +48,7 @@ class Dataset:
 
         A Python function gets a NumPy array for each column, and returns an array or a tuple.
         """
-        workers(num_parallel_workers)
+        workers("map", num_parallel_workers)
         order = column_names("column_order", kwargs.pop("column_order", None))
         other_options("map", kwargs, _REFUSED_BY_MAP, _WORKER_OPTIONS)
         transforms, python_stages = lower(operations)
@@ -59,7 +60,9 @@ class Dataset:
 
     def shuffle(self, buffer_size: int) -> Dataset:
         """Draw each row at random from the next `buffer_size`."""
-        return Dataset(self._pipeline.shuffle(integer("buffer_size", buffer_size)), self)
+        return Dataset(
+            self._pipeline.shuffle(Check("shuffle").integer("buffer_size", buffer_size)), self
+        )
 
     def batch(
         self,
@@ -69,10 +72,10 @@ class Dataset:
         **kwargs: Any,
     ) -> Dataset:
         """Stack every `batch_size` rows along a new first axis."""
-        workers(num_parallel_workers)
+        workers("batch", num_parallel_workers)
         other_options("batch", kwargs, _REFUSED_BY_BATCH, _WORKER_OPTIONS)
-        size = integer("batch_size", batch_size)
-        pipeline = self._pipeline.batch(size, flag("drop_remainder", drop_remainder))
+        size = Check("batch").integer("batch_size", batch_size)
+        pipeline = self._pipeline.batch(size, Check("batch").flag("drop_remainder", drop_remainder))
         if pipeline.size == 0 and len(self) > 0 and not pipeline.is_endless:
             warn(
                 f"{len(self)} rows make no full batch of {size}, so this dataset is empty.",
@@ -84,14 +87,14 @@ class Dataset:
 
     def repeat(self, count: int | None = None) -> Dataset:
         """Read the rows `count` times in each epoch; for ever if it is None or -1."""
-        times = -1 if count is None else integer("count", count)
+        times = -1 if count is None else Check("repeat").integer("count", count)
         repeated = Dataset(self._pipeline.repeat(times), self)
         repeated._repeat_count = times
         return repeated
 
     def take(self, count: int = -1) -> Dataset:
         """Keep the first `count` rows; all of them if it is -1."""
-        return Dataset(self._pipeline.take(integer("count", count)), self)
+        return Dataset(self._pipeline.take(Check("take").integer("count", count)), self)
 
     def project(self, columns: str | Sequence[str]) -> Dataset:
         """Keep these columns, in this order."""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from sorus import _core
+from sorus._check import Check
 from sorus.dataset import config
-from sorus.dataset._checks import flag, integer
 from sorus.errors import error
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ class _Epochs:
     def __init__(self, dataset: Dataset, num_epochs: int, output_numpy: bool) -> None:
         self._epoch: _core.Epoch | None = None
         self.dataset = dataset
-        self._num_epochs = integer("num_epochs", num_epochs, least=-1)
-        self._output_numpy = flag("output_numpy", output_numpy)
+        self._num_epochs = Check("The iterator").integer("num_epochs", num_epochs, least=-1)
+        self._output_numpy = Check("The iterator").flag("output_numpy", output_numpy)
         self._seed = config._chosen_seed()
         self._prefetch = config.get_prefetch_size()
         self._columns = dataset.get_col_names()

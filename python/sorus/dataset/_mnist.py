@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from sorus import _core
-from sorus.dataset._checks import flag, integer, other_options, workers
+from sorus._check import Check
+from sorus.dataset._checks import other_options, workers
 from sorus.dataset._dataset import Dataset
 from sorus.errors import error
 
@@ -21,11 +22,12 @@ def _sampling(
     if (num_shards is None) != (shard_id is None):
         cause = f"num_shards is {num_shards} and shard_id is {shard_id}."
         raise error(RuntimeError, cause, fix="give both, or neither.")
+    check = Check("The dataset")
     return _core.Sampling(
-        shuffle=shuffle is None or flag("shuffle", shuffle),
-        num_shards=1 if num_shards is None else integer("num_shards", num_shards),
-        shard_id=0 if shard_id is None else integer("shard_id", shard_id),
-        num_samples=0 if num_samples is None else integer("num_samples", num_samples),
+        shuffle=shuffle is None or check.flag("shuffle", shuffle),
+        num_shards=1 if num_shards is None else check.integer("num_shards", num_shards),
+        shard_id=0 if shard_id is None else check.integer("shard_id", shard_id),
+        num_samples=0 if num_samples is None else check.integer("num_samples", num_samples),
     )
 
 
@@ -48,7 +50,7 @@ class MnistDataset(Dataset):
         shard_id: int | None = None,
         cache: None = None,
     ) -> None:
-        workers(num_parallel_workers)
+        workers(type(self).__name__, num_parallel_workers)
         other_options(type(self).__name__, {"sampler": sampler, "cache": cache}, _REFUSED)
         if not isinstance(dataset_dir, str | os.PathLike):
             cause = f"dataset_dir is a path, not {dataset_dir!r}."

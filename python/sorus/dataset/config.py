@@ -9,7 +9,7 @@ import numpy as np
 
 from sorus import _core
 from sorus import seed as _global
-from sorus.dataset._checks import flag, integer
+from sorus._check import Check
 
 _UNSET_SEED = 5489
 
@@ -32,7 +32,7 @@ def _chosen_seed() -> int | None:
 
 def set_seed(seed: int) -> None:
     """Fix the order of every dataset, and seed `random` and `np.random` for mapped functions."""
-    _settings.seed = integer("seed", seed, 0, 2**32 - 1)
+    _settings.seed = Check("set_seed").integer("seed", seed, 0, 2**32 - 1)
     random.seed(_settings.seed)
     np.random.seed(_settings.seed)
 
@@ -45,7 +45,7 @@ def get_seed() -> int:
 
 def set_prefetch_size(size: int) -> None:
     """Set how many rows, or batches after `batch`, an iterator keeps ready."""
-    _settings.prefetch_size = integer("size", size, 1, 2**31 - 1)
+    _settings.prefetch_size = Check("set_prefetch_size").integer("size", size, 1, 2**31 - 1)
 
 
 def get_prefetch_size() -> int:
@@ -54,7 +54,7 @@ def get_prefetch_size() -> int:
 
 def set_num_parallel_workers(num: int) -> None:
     """Record a number of workers. It has no effect: a pipeline runs on one thread."""
-    _settings.workers = integer("num", num, least=1)
+    _settings.workers = Check("set_num_parallel_workers").integer("num", num, least=1)
 
 
 def get_num_parallel_workers() -> int:
@@ -63,7 +63,7 @@ def get_num_parallel_workers() -> int:
 
 def set_enable_shared_mem(enable: bool) -> None:
     """Record the choice. It has no effect: a pipeline runs in this process."""
-    _settings.shared_memory = flag("enable", enable)
+    _settings.shared_memory = Check("set_enable_shared_mem").flag("enable", enable)
 
 
 def get_enable_shared_mem() -> bool:
@@ -72,7 +72,7 @@ def get_enable_shared_mem() -> bool:
 
 def set_numa_enable(numa_enable: bool) -> None:
     """Record the choice. It has no effect."""
-    _settings.numa = flag("numa_enable", numa_enable)
+    _settings.numa = Check("set_numa_enable").flag("numa_enable", numa_enable)
 
 
 def get_numa_enable() -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sorus import _core
-from sorus.dataset._checks import flag, number, numbers
+from sorus._check import Check
 from sorus.dataset._operations import NativeTransform
 
 __all__ = ["HWC2CHW", "Normalize", "Rescale"]
@@ -15,8 +15,8 @@ class Rescale(NativeTransform):
     """Computes `image * rescale + shift` as float32."""
 
     def __init__(self, rescale: float, shift: float) -> None:
-        self.rescale = number("rescale", rescale)
-        self.shift = number("shift", shift)
+        self.rescale = Check("Rescale").number("rescale", rescale)
+        self.shift = Check("Rescale").number("shift", shift)
 
     def _native(self) -> _core.Transform:
         return _core.Transform.rescale(self.rescale, self.shift)
@@ -29,9 +29,10 @@ class Normalize(NativeTransform):
     """
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
-        self.mean = numbers("mean", mean)
-        self.std = numbers("std", std)
-        self.is_hwc = flag("is_hwc", is_hwc)
+        check = Check("Normalize")
+        self.mean = check.numbers("mean", mean)
+        self.std = check.numbers("std", std)
+        self.is_hwc = check.flag("is_hwc", is_hwc)
         self._native()  # so that bad values are refused on this line
 
     def _native(self) -> _core.Transform:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from sorus import _core
+from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import float32
 from sorus.nn.cell import Cell
-from sorus.ops.nn._check import Check
 
 __all__ = [
     "CosineDecayLR",

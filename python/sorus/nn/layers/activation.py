@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from sorus import _core
+from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.dtype import float32
 from sorus.errors import error
 from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import parameter
 from sorus.ops.nn import activation as functions
-from sorus.ops.nn._check import Check, Ints
 
 
 class _Plain(Cell):

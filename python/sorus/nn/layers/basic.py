@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from sorus import _core
+from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
 from sorus.initializer import Init
 from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import Weighted, parameter
 from sorus.nn.layers.activation import get_activation
-from sorus.ops.nn._check import Check
 
 
 class Dense(Weighted):

@@ -9,12 +9,12 @@ from __future__ import annotations
 from typing import ClassVar
 
 from sorus import _core
+from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
 from sorus.errors import error
 from sorus.initializer import Init
 from sorus.nn.layers._weights import Weighted
-from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn._window import geometry
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
 from sorus.nn.cell import Cell
-from sorus.ops.nn._check import Check
 from sorus.ops.nn.drop import dropout, dropout2d
 
 

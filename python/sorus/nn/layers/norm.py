@@ -6,12 +6,12 @@ import math
 from typing import ClassVar
 
 from sorus import _core
+from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
 from sorus.initializer import Init
 from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import parameter
-from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn.norm import standardize
 
 

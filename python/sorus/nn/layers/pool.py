@@ -6,9 +6,9 @@ import math
 from typing import Any, ClassVar
 
 from sorus import _core
+from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.nn.cell import Cell
-from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn._window import Geometry, geometry
 from sorus.ops.nn.pool import AdaptiveAveragePooling, AveragePooling, MaxPooling, OutputSize
 

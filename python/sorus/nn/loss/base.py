@@ -6,10 +6,10 @@ from collections.abc import Collection
 from typing import ClassVar
 
 from sorus import _core
+from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.dtype import float32, float64
 from sorus.nn.cell import Cell
-from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn.loss import REDUCTIONS
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from sorus import _core
+from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.errors import error
 from sorus.nn.loss.base import LossBase
-from sorus.ops.nn._check import Check
 from sorus.ops.nn.loss import REDUCTIONS, class_options
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from sorus import _core
+from sorus._check import Check
 from sorus.errors import error
 from sorus.nn.optim._groups import Params
 from sorus.nn.optim.optimizer import Gradients, LearningRate, Optimizer, WeightDecay
-from sorus.ops.nn._check import Check
 from sorus.parameter import Parameter
 
 __all__ = ["Adam", "AdamWeightDecay"]

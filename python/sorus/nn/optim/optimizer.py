@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sorus import _core
+from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import float32, int32
 from sorus.errors import error
@@ -16,7 +17,6 @@ from sorus.nn.cell import Cell
 from sorus.nn.container import CellList
 from sorus.nn.learning_rate_schedule import LearningRateSchedule
 from sorus.nn.optim._groups import Grouping, Params, read_groups
-from sorus.ops.nn._check import Check
 from sorus.parameter import Parameter, ParameterTuple
 
 __all__ = ["Optimizer"]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from sorus import _core
+from sorus._check import Check, Ints
 from sorus.errors import error
-from sorus.ops.nn._check import Check, Ints
 
 
 class Geometry(NamedTuple):

@@ -9,10 +9,10 @@ from __future__ import annotations
 import math
 
 from sorus import _core
+from sorus._check import Check, Ints
 from sorus._core import sigmoid, where
 from sorus._tensor import Tensor
 from sorus.dtype import Type, as_dtype
-from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn._precision import widened
 
 _SELU_ALPHA = 1.6732632423543772

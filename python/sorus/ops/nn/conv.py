@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Protocol
 
 from sorus import _core
+from sorus._check import Check, Ints
 from sorus._tensor import Tensor
-from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn._window import geometry
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from sorus import _core
+from sorus._check import Check
 from sorus._tensor import Tensor
-from sorus.ops.nn._check import Check
 from sorus.seed import generator_for
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from sorus import _core
+from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import int64
-from sorus.ops.nn._check import Check
 
 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -8,10 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from sorus import _core
+from sorus._check import Check, former_keywords
 from sorus._core import where
 from sorus._tensor import Tensor
 from sorus.errors import error, warn
-from sorus.ops.nn._check import Check, former_keywords
 from sorus.ops.nn._precision import widened
 from sorus.ops.nn.activation import logsigmoid
 

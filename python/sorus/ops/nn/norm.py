@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from sorus import _core
+from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.errors import error
-from sorus.ops.nn._check import Check, Ints
 from sorus.ops.nn._precision import widened
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from sorus import _core
+from sorus._check import Check, Ints, former_keywords
 from sorus._tensor import Tensor
 from sorus.dtype import int64
-from sorus.ops.nn._check import Check, Ints, former_keywords
 from sorus.ops.nn._window import Geometry, geometry
 
 OutputSize = int | Sequence[int | None] | None

@@ -1,4 +1,4 @@
-"""Checks of the arguments of layers and their functions. The engine checks the tensors' values."""
+"""Checks of the arguments that users pass. The engine checks the tensors' values."""
 
 from __future__ import annotations
 
@@ -37,13 +37,17 @@ class Check:
         cause = f"{self.owner}: {name} must be {wanted}, but it is {value!r}."
         return error(kind, cause, fix=fix or f"pass {wanted} as {name}.")
 
-    def integer(self, name: str, value: object, least: int | None = None) -> int:
+    def integer(
+        self, name: str, value: object, least: int | None = None, most: int | None = None
+    ) -> int:
         if isinstance(value, bool) or not isinstance(value, Integral):
             fix = "convert it with int(), or divide with //." if isinstance(value, float) else ""
             raise self.refusal(TypeError, name, value, "an int", fix)
         number = int(value)
         if least is not None and number < least:
             raise self.refusal(ValueError, name, value, f"{least} or more")
+        if most is not None and number > most:
+            raise self.refusal(ValueError, name, value, f"{most} or less")
         if abs(number) >= 2**63:
             raise self.refusal(ValueError, name, value, "an int that fits in 64 bits")
         return number
@@ -70,6 +74,12 @@ class Check:
         if not least <= float(value) <= most:
             raise self.refusal(ValueError, name, value, f"a number from {least} to {most}")
         return float(value)
+
+    def numbers(self, name: str, values: object) -> list[float]:
+        """Take one number, or a sequence or array of them."""
+        items = values.tolist() if isinstance(values, np.ndarray) else values
+        listed = items if isinstance(items, list | tuple) else [items]
+        return [self.number(f"each value of {name}", item) for item in listed]
 
     def positive(self, name: str, value: object) -> float:
         number = self.number(name, value)
