@@ -65,6 +65,7 @@ uint32 = uintc = UInt("uint32", "UInt32", 4)
 uint64 = uintp = UInt("uint64", "UInt64", 8)
 float16 = half = Float("float16", "Float16", 2)
 bfloat16 = Float("bfloat16", "BFloat16", 2)
+float32: Float  # declared, since mypy cannot infer it within the import cycle
 float32 = single = float = Float("float32", "Float32", 4)
 float64 = double = float_ = Float("float64", "Float64", 8)
 complex64 = cfloat = Complex("complex64", "Complex64", 8)
