@@ -137,8 +137,16 @@ def build(stage: Stage) -> None:
     if compile_engine(stage):
         stage.run("nvidia-smi", seconds=20)  # for the log alone
         doctor = stage.run(PYTHON, "-m", "sorus", "doctor")
-        is_well = doctor.status == 0
-        stage.record("doctor", "ok" if is_well else "FAILED", "" if is_well else complaint(doctor))
+        problems = re.findall(r"^Problem: (.*)", doctor.output, re.MULTILINE)
+        if doctor.status != 0 and not problems:
+            problems = [complaint(doctor)]
+        problems = [problem for problem in problems if not problem.startswith("Without oneDNN")]
+        # Doctor sees nothing wrong in a machine that has no card.
+        card = re.search(r"^GPU:0: +(.*)", doctor.output, re.MULTILINE)
+        if card and not problems:
+            stage.record("doctor", "ok", card[1])
+        else:
+            stage.record("doctor", "FAILED", problems[0] if problems else "it found no GPU")
 
 
 def train_example(stage: Stage) -> None:

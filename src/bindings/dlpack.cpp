@@ -65,7 +65,7 @@ struct Loan {
 };
 
 struct Exported {
-  explicit Exported(const Tensor& x) : tensor(x), anchor(tensor.storage()) {}
+  explicit Exported(Tensor x) : tensor(std::move(x)), anchor(tensor.storage()) {}
 
   Tensor tensor;
   Storage::Anchor anchor;
