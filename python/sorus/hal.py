@@ -5,21 +5,10 @@ from __future__ import annotations
 import contextlib
 from typing import NamedTuple
 
-from sorus import _core, runtime
+from sorus import _core
 from sorus.context import get_current_device
 from sorus.errors import error
 from sorus.runtime import *  # noqa: F403
-
-__all__ = [
-    "device_count",
-    "get_arch_list",
-    "get_device_capability",
-    "get_device_name",
-    "get_device_properties",
-    "is_available",
-    "is_initialized",
-]
-__all__ += runtime.__all__
 
 
 class DeviceProperties(NamedTuple):

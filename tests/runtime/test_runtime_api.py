@@ -14,7 +14,8 @@ def test_both_spellings_are_one_implementation():
     from sorus.runtime.event import Event
 
     assert (memory_stats, Event) == (runtime.memory_stats, hal.Event)
-    assert all(getattr(hal, name) is getattr(runtime, name) for name in runtime.__all__)
+    names = runtime.memory.__all__ + runtime.stream.__all__
+    assert all(getattr(hal, name) is getattr(runtime, name) for name in names)
 
 
 def test_a_stream_is_current_inside_its_block_and_on_its_thread_alone():
