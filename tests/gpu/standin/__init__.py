@@ -66,21 +66,27 @@ def include_folders():
     return list(dict.fromkeys(found[name][0] for name in HEADERS))
 
 
+def flags():
+    """Return the options that a compiler or a linter needs to read the sources."""
+    tools = {"COMPILER": shutil.which("g++"), "LINKER": shutil.which("ld")}
+    if None in tools.values():
+        raise RuntimeError("The stand-in needs g++ and ld on PATH.")
+    return [
+        "-std=c++20",
+        *(f'-DSTANDIN_{name}="{path}"' for name, path in tools.items()),
+        *(f"-isystem{folder}" for folder in include_folders() if folder != SYSTEM_HEADERS),
+    ]
+
+
 def _compile(output):
-    compiler = shutil.which("g++")
-    if compiler is None:
-        raise RuntimeError("The stand-in needs g++, which is not on PATH.")
     command = [
-        *(compiler, "-std=c++20", "-O2", "-Wall", "-Wextra", "-fPIC", "-shared", "-pthread"),
+        *("g++", *flags(), "-O2", "-fPIC", "-shared", "-pthread"),
+        *("-Wall", "-Wextra", "-Wno-missing-field-initializers"),
         *("-fno-semantic-interposition", "-fcf-protection=none", "-ftree-vectorize"),
         f"-Wl,-Bsymbolic-functions,-z,nodelete,-z,now,-soname,{LIBRARY}",
-        *(f'-DSTANDIN_COMPILER="{compiler}"', f'-DSTANDIN_LINKER="{shutil.which("ld")}"'),
-        *(f"-isystem{folder}" for folder in include_folders() if folder != SYSTEM_HEADERS),
-        *("-xc++", "-", "-ldl", "-o", output),
+        *(SOURCES / "unit.cpp", "-ldl", "-o", output),
     ]
-    # One translation unit, because most of the time goes to NVIDIA's and the standard headers.
-    unit = "".join(f'#include "{source}"\n' for source in sorted(SOURCES.glob("*.cpp")))
-    subprocess.run(command, input=unit, text=True, check=True)
+    subprocess.run(command, check=True)
 
 
 @functools.cache

@@ -10,7 +10,7 @@
 namespace standin {
 namespace {
 
-enum class Access { read, write, atomic };
+enum class Access : uint8_t { read, write, atomic };
 
 struct Range {
   uintptr_t start = 0, size = 0;

@@ -27,6 +27,7 @@ std::recursive_mutex& call_mutex() {
 
 thread_local const char* subject = "host code";
 
+// NOLINTNEXTLINE(modernize-avoid-variadic-functions): GCC checks the formats of this kind
 void violation(const char* format, ...) {
   char cause[1024];
   va_list arguments;
@@ -46,10 +47,9 @@ std::string setting(const char* name) {
 size_t number(const char* name) { return std::stoull(setting(name)); }
 
 Version Version::parse(const std::string& text) {
-  Version parsed;
-  int parts = sscanf(text.c_str(), "%d.%d.%d", &parsed.major, &parsed.minor, &parsed.patch);
-  REQUIRE(parts >= 2, "the setting '%s' is no version.", text.c_str());
-  return parsed;
+  std::vector<std::string> parts = split(text, '.');
+  REQUIRE(parts.size() >= 2, "the setting '%s' is no version.", text.c_str());
+  return {std::stoi(parts[0]), std::stoi(parts[1]), parts.size() > 2 ? std::stoi(parts[2]) : 0};
 }
 
 std::vector<std::string> split(const std::string& text, char separator) {
@@ -99,14 +99,14 @@ extern "C" {
 void standin_report_to(int file) { report_file = file; }
 
 void standin_restart_log(int enabled) {
-  std::lock_guard lock(call_mutex());
+  std::scoped_lock lock(call_mutex());
   logging = enabled != 0;
   call_log.clear();
 }
 
 const char* standin_log() {
   thread_local std::string copy;
-  std::lock_guard lock(call_mutex());
+  std::scoped_lock lock(call_mutex());
   copy = call_log;
   return copy.c_str();
 }

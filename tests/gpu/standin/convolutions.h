@@ -27,7 +27,7 @@ struct Engine {
 
 // y = x * w. The role of the tensor that is computed tells a forward pass from the two gradients.
 struct Convolution {
-  enum Role { x, w, y };
+  enum Role : uint8_t { x, w, y };
 
   void check_shapes() const;
   // The engines that the heuristics name, best first. As with cuDNN, not each of them gives a plan.

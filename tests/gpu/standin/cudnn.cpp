@@ -54,7 +54,7 @@ void get_attribute(const void* handle, cudnnBackendAttributeName_t name, const A
       bool fallback =
           it.value<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_FALLBACK;
       return answer.give_engines(it, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
-                                 it.convolution->engines(it.context, fallback));
+                                 it.convolution.engines(it.context, fallback));
     }
     case CUDNN_ATTR_ENGINECFG_ENGINE: {
       const Descriptor& it = finalized_descriptor(handle, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
@@ -70,7 +70,7 @@ void get_attribute(const void* handle, cudnnBackendAttributeName_t name, const A
     case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE: {
       const Descriptor& it = finalized_descriptor(handle, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
       return answer.give(CUDNN_TYPE_INT64,
-                         Sizes{int64_t(it.convolution->workspace_size(*it.engine))});
+                         Sizes{static_cast<int64_t>(it.convolution.workspace_size(*it.engine))});
     }
     default:
       violation("the stand-in knows no attribute %d to get.", name);
@@ -79,7 +79,7 @@ void get_attribute(const void* handle, cudnnBackendAttributeName_t name, const A
 
 // Returns the plan's convolution, over the variant pack's memory.
 Convolution bind(const Descriptor& plan, const Descriptor& pack, Workspace workspace) {
-  Convolution convolution = *plan.convolution;
+  Convolution convolution = plan.convolution;
   auto ids = pack.values<int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
   auto pointers = pack.values<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
   for (auto& [array, id, alignment] : convolution.tensors) {
@@ -203,7 +203,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   bool has_workspace = pack.attributes.contains(CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
   Workspace workspace{
       has_workspace ? pack.value<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE) : nullptr,
-      plan.convolution->workspace_size(*engine)};
+      plan.convolution.workspace_size(*engine)};
   Convolution convolution = bind(plan, pack, workspace);
   Rounding inputs = convolution.input_rounding(*engine, plan.context);
   call.stream = handle->stream;

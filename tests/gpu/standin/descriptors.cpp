@@ -197,7 +197,7 @@ cudnnStatus_t Descriptor::finalize() {
     REQUIRE(dnn_handles[value<void*>(CUDNN_ATTR_EXECUTION_PLAN_HANDLE)].context == context &&
                 context == current_context(),
             "the plan's handle, its graph and the current context are not of one card.");
-    if (!convolution->has_plan(*engine)) return CUDNN_STATUS_NOT_SUPPORTED;
+    if (!convolution.has_plan(*engine)) return CUDNN_STATUS_NOT_SUPPORTED;
   } else if (kind == CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR) {
     REQUIRE(values<int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).size() ==
                 values<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).size(),

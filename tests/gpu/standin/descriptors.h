@@ -3,7 +3,6 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 
 #include "convolutions.h"
 
@@ -21,8 +20,8 @@ struct Descriptor {
 
   struct Attribute {
     cudnnBackendAttributeType_t type;
-    std::string bytes{};
-    std::shared_ptr<const Descriptor> descriptor{};  // a copy, as cuDNN takes one
+    std::string bytes;
+    std::shared_ptr<const Descriptor> descriptor;  // a copy, as cuDNN takes one
   };
 
   void set(Name name, cudnnBackendAttributeType_t type, int64_t count, const void* values);
@@ -45,9 +44,9 @@ struct Descriptor {
 
   cudnnBackendDescriptorType_t kind;
   bool finalized = false;
-  std::map<Name, Attribute> attributes{};
+  std::map<Name, Attribute> attributes;
   // What is known from an operation on, from a graph on, and from an engine on:
-  std::optional<Convolution> convolution{};
+  Convolution convolution{};
   CUcontext context = nullptr;
   const Engine* engine = nullptr;
 };

@@ -15,7 +15,7 @@ struct CUctx_st {
   standin::Version capability;
   bool retained = false;
   size_t allocated = 0;
-  std::vector<CUstream> streams{};  // the first is the legacy stream
+  std::vector<CUstream> streams;  // the first is the legacy stream
 };
 
 namespace standin {
@@ -42,7 +42,7 @@ void synchronize(CUcontext context);
 
 size_t free_memory(const CUctx_st& context);
 
-enum class Residence { pageable, pinned, device };
+enum class Residence : uint8_t { pageable, pinned, device };
 Residence residence_of(const void* pointer);
 
 // Reports a range that does not lie in one allocation. A context, if given, must be able to reach

@@ -35,8 +35,8 @@ struct Launch {
   std::span<const char> module;  // its code and constants
   size_t shared_size;
   Index3 grid, block;
-  std::string parameters{};
-  std::vector<size_t> offsets{};
+  std::string parameters;
+  std::vector<size_t> offsets;
 };
 
 void run(const Launch& launch);
@@ -62,7 +62,7 @@ void check_atomic(const void* address, size_t size);
 // Waits for the block's other threads, and returns how many gave a true predicate.
 int block_barrier(int line, bool predicate);
 
-enum class Collective { barrier, shuffle, ballot, match };
+enum class Collective : uint8_t { barrier, shuffle, ballot, match };
 
 // Waits for the lanes in `mask`. A shuffle returns the value of the lane `source`.
 uint64_t warp_collective(Collective kind, unsigned mask, uint64_t value, unsigned source = 0);

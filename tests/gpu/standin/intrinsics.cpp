@@ -21,7 +21,7 @@ template <class T, class Pick>
 T shuffle(unsigned mask, T value, int width, Pick pick) {
   REQUIRE(std::has_single_bit(unsigned(width)) && width <= 32, "a shuffle has the width %d.",
           width);
-  int lane = int(current_lane()), place = lane & (width - 1);
+  int lane = static_cast<int>(current_lane()), place = lane & (width - 1);
   int source = lane - place + pick(place);
   uint64_t bits = warp_collective(Collective::shuffle, mask, bits_of(value), source);
   memcpy(&value, &bits, sizeof value);

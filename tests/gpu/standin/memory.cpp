@@ -27,7 +27,7 @@ struct Allocation {
   size_t size;
   CUcontext context;  // null for pinned host memory
   unsigned flags;
-  std::vector<Chunk> chunks{};
+  std::vector<Chunk> chunks;
   bool open = false;
 
   char* pages() const { return mapping + kPage; }

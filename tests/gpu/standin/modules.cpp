@@ -11,7 +11,7 @@
 struct CUmod_st {
   CUcontext context;
   void* library;
-  std::span<const char> memory{};
+  std::span<const char> memory;
   size_t shared_size = 0;
 };
 

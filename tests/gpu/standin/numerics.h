@@ -24,8 +24,8 @@ auto with_type(cudaDataType type, Visit visit) {
   switch (type) {
     case CUDA_R_16F: return visit(__half());
     case CUDA_R_16BF: return visit(__nv_bfloat16());
-    case CUDA_R_32F: return visit(float());
-    case CUDA_R_64F: return visit(double());
+    case CUDA_R_32F: return visit(0.0F);
+    case CUDA_R_64F: return visit(0.0);
     case CUDA_C_32F: return visit(std::complex<float>());
     case CUDA_C_64F: return visit(std::complex<double>());
     default: violation("the stand-in does not know the data type %d.", type);
@@ -57,7 +57,7 @@ inline bool has_tf32(CUcontext context) {
   return context->capability.major >= 8 && !(override && strcmp(override, "0") == 0);
 }
 
-enum class Rounding { none, tf32, half, bfloat16 };
+enum class Rounding : uint8_t { none, tf32, half, bfloat16 };
 
 inline Rounding rounding_of(cudaDataType type) {
   return type == CUDA_R_16F    ? Rounding::half
@@ -153,7 +153,7 @@ struct Workspace {
     if (size == 0) return;
     check_extent(context, data, size, "the workspace");
     check_alignment(data, alignment, "the workspace");
-    Array bytes{"the workspace", CUDA_R_16F, {int64_t(size / 2)}, {1}, data};
+    Array bytes{"the workspace", CUDA_R_16F, {static_cast<int64_t>(size / 2)}, {1}, data};
     for (const Array* other : others) bytes.check_apart_from(*other);
   }
 

@@ -9,16 +9,17 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <sstream>
 
 #include "execution.h"
 #include "scratch.h"
 
 struct _nvrtcProgram {
   std::string source;
-  std::map<std::string, std::string> headers{};
-  std::string log{};
+  std::map<std::string, std::string> headers;
+  std::string log;
   standin::ImageHeader header{};
-  std::string object{};
+  std::string object;
 };
 
 namespace standin {
@@ -72,7 +73,7 @@ std::string with_kernels_described(const std::string& source) {
       &pattern,
       R"(extern\s+"C"\s+__global__\s+void\s+(__launch_bounds__\(([^)]*)\)\s*)?(\w+)\s*\([^{;]*)",
       REG_EXTENDED);
-  std::string text;
+  std::ostringstream text;
   const char* rest = source.c_str();
   regmatch_t match[4];
   for (; regexec(&pattern, rest, 4, match, 0) == 0; rest += match[0].rm_eo) {
@@ -80,13 +81,13 @@ std::string with_kernels_described(const std::string& source) {
       return match[i].rm_so < 0 ? "" : std::string(rest + match[i].rm_so, rest + match[i].rm_eo);
     };
     std::string entry = "standin::Entry<" + group(3) + ">::";
-    text += std::string(rest, match[0].rm_eo) + "; ";
-    text += "extern \"C\" [[gnu::visibility(\"default\")]] const standin::Kernel standin_kernel_" +
-            group(3) + "{" + entry + "run, " + entry + "parameters, standin::max_threads(" +
-            group(2) + ")}; " + group(0);
+    text << std::string_view(rest, match[0].rm_eo)
+         << R"(; extern "C" [[gnu::visibility("default")]] const standin::Kernel standin_kernel_)"
+         << group(3) << '{' << entry << "run, " << entry << "parameters, standin::max_threads("
+         << group(2) << ")}; " << group(0);
   }
   regfree(&pattern);
-  return text + rest;
+  return text.str() + rest;
 }
 
 // Runs a tool in the folder, with its messages going to the file "log".

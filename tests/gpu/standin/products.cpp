@@ -9,7 +9,7 @@ Array array_of(const char* name, const MatrixLayout& layout, cublasOperation_t t
   REQUIRE(layout.order == CUBLASLT_ORDER_COL || layout.order == CUBLASLT_ORDER_ROW,
           "the stand-in does not know the order %d of %s.", layout.order, name);
   REQUIRE(transform >= CUBLAS_OP_N && transform <= CUBLAS_OP_C, "%d is no transform.", transform);
-  auto rows = int64_t(layout.rows), columns = int64_t(layout.columns);
+  auto rows = static_cast<int64_t>(layout.rows), columns = static_cast<int64_t>(layout.columns);
   REQUIRE(rows > 0 && columns > 0 && layout.batch_count > 0, "%s is empty.", name);
   REQUIRE(layout.batch_stride >= 0, "the batch stride of %s is negative.", name);
   bool by_rows = layout.order == CUBLASLT_ORDER_ROW;

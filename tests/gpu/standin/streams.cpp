@@ -27,7 +27,7 @@ struct Work {
 struct CUstream_st {
   CUcontext context;
   bool blocking;  // whether it is ordered against the legacy stream
-  std::deque<standin::Work> queue{};
+  std::deque<standin::Work> queue;
   size_t done = 0;
 };
 
@@ -37,7 +37,7 @@ struct CUevent_st {
   CUcontext context;
   bool timed;
   standin::Mark mark{};
-  std::shared_ptr<Time> time{};
+  std::shared_ptr<Time> time;
 };
 
 namespace standin {

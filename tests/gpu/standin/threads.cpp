@@ -86,9 +86,10 @@ void* scheduler_stack = nullptr;
 uint64_t block_epoch = 0;
 
 Index3 unflatten(uint64_t index, Index3 size) {
-  if (index < size.x) return {unsigned(index), 0, 0};
+  if (index < size.x) return {static_cast<unsigned>(index), 0, 0};
   uint64_t row = index / size.x;
-  return {unsigned(index % size.x), unsigned(row % size.y), unsigned(row / size.y)};
+  return {static_cast<unsigned>(index % size.x), static_cast<unsigned>(row % size.y),
+          static_cast<unsigned>(row / size.y)};
 }
 
 void become(unsigned thread) {
@@ -155,7 +156,7 @@ void run_block() {
 
 template <class Visit>
 void for_lanes(unsigned mask, Visit visit) {
-  for (; mask != 0; mask &= mask - 1) visit(unsigned(std::countr_zero(mask)));
+  for (; mask != 0; mask &= mask - 1) visit(static_cast<unsigned>(std::countr_zero(mask)));
 }
 
 uint64_t collective_result(const Thread* warp, const Thread& lane) {
@@ -192,7 +193,7 @@ void run(const Launch& launch) {
   begin_checks(launch);
   Scramble order(launch.grid.volume(), scrambler);
   for (uint64_t i = 0; i < launch.grid.volume(); ++i) {
-    auto size = unsigned(launch.block.volume());
+    auto size = static_cast<unsigned>(launch.block.volume());
     Block state{launch, table, size, Scramble(size, scrambler)};
     block = &state;
     standin_block_index = unflatten(order.next(), launch.grid);
