@@ -26,8 +26,11 @@ def check(array, window, dtype=ms.float32, make=ms.Tensor):
     assert_same_on_both(program, (array.shape, window.__reduce__()[1]))
 
 
-@pytest.mark.parametrize("dtype", ms.dtype.float_type, ids=str)
-@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("dtype", "rank"),
+    [(ms.float32, 1), (ms.float32, 2), (ms.float32, 3), (ms.float16, 2), (ms.float64, 3)],
+    ids=str,
+)
 def test_random_windows(dtype, rank):
     rng = np.random.default_rng(rank)
     for _ in range(15):

@@ -104,8 +104,7 @@ class Launches {
   std::vector<Copy> copies_;
 };
 
-template <const KernelSource& kKernel>
-Tensors update(const Call& call) {
+Tensors update(const Call& call, const KernelSource& kernel) {
   const prim::UpdateInputs in(call);
   SmallVector<DType, 4> done;
   for (size_t i = 0; i < in.count; ++i) {
@@ -113,16 +112,19 @@ Tensors update(const Call& call) {
     if (done.contains(dtype)) continue;
     done.push_back(dtype);
     if (dtype == DType::Float64) {
-      Launches<double>(call, kKernel, dtype).run();
+      Launches<double>(call, kernel, dtype).run();
     } else {
-      Launches<float>(call, kKernel, dtype).run();
+      Launches<float>(call, kernel, dtype).run();
     }
   }
   return {};
 }
 
+Tensors sgd_update(const Call& call) { return update(call, kSgd); }
+Tensors adam_update(const Call& call) { return update(call, kAdam); }
+
 const KernelTable kKernels{DeviceType::Gpu,
-                           {{prim::sgd_update, update<kSgd>}, {prim::adam_update, update<kAdam>}},
+                           {{prim::sgd_update, sgd_update}, {prim::adam_update, adam_update}},
                            [](const Tensor& x) { return x.numel() == 1; }};
 
 }  // namespace

@@ -199,7 +199,7 @@ Tensor put_along_axis(const Tensor& x, const Tensor& index, const Operand& value
     if (given->dtype() != x.dtype()) {
       throw type_error("scatter got ", given->dtype(), " values for a tensor of ", x.dtype(), ".")
           .note(dtype_history("The tensor of values", *given))
-          .fix("convert the values with astype(ms.", x.dtype(), ").");
+          .fix("convert the values with astype(mindspore.", x.dtype(), ").");
     }
   }
   const Tensor numbers = flatten(element_numbers("scatter", x, index, axis));

@@ -78,20 +78,20 @@ SORUS_INLINE void put(const PutArguments& a) {
   });
 }
 
-// Adds one column of the terms from `first` to `last`: sorted picks at level 0, and groups above.
+// Adds one column of a few terms: sorted picks at level 0, and groups above.
 template <class T, int kWidth>
 SORUS_INLINE void add_terms(Pack<Wide<T>, kWidth>& sum, const PutArguments& a, const Spot& spot,
                             int level, int64_t first, int64_t last) {
-  const int64_t rows = a.picks.count.divisor >> level * PutArguments::kGroupBits;
+  const int64_t top = spot.in_row(0, a.picks.count.divisor >> level * PutArguments::kGroupBits);
+  const auto count = static_cast<int>(last - first);
   if (level == 0) {
-    const auto* slices = static_cast<const Pack<T, kWidth>*>(a.slices);
+    const auto* column = static_cast<const Pack<T, kWidth>*>(a.slices) + top;
 #pragma unroll 4
-    for (int64_t i = first; i < last; ++i)
-      add_to(sum, slices[spot.in_row(a.sorted.position(i), rows)]);
+    for (int i = 0; i < count; ++i) add_to(sum, column[a.sorted.position(first + i) * spot.width]);
   } else {
-    const auto* sums = static_cast<const Pack<Wide<T>, kWidth>*>(a.sums[level - 1]);
-#pragma unroll 4
-    for (int64_t i = first; i < last; ++i) add_to(sum, sums[spot.in_row(i, rows)]);
+    const auto* column = static_cast<const Pack<Wide<T>, kWidth>*>(a.sums[level - 1]) + top;
+#pragma unroll(kWidth < 8 ? 4 : 2)
+    for (int i = 0; i < count; ++i) add_to(sum, column[(first + i) * spot.width]);
   }
 }
 

@@ -88,6 +88,7 @@ class Neighbours {
   template <class Visit>
   SORUS_INLINE void for_each(const Visit& visit) const {
     const Int image_start = image_ * Int(a_.given_pixels);
+#pragma unroll 1
     for (Int z = depth_.first; z < depth_.end; z += depth_.step) {
 #pragma unroll 1
       for (Int y = height_.first; y < height_.end; y += height_.step) {
