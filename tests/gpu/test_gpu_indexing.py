@@ -2,7 +2,14 @@
 
 import numpy as np
 import pytest
-from twins import assert_same_on_both, kernels_in, misaligned, pulled_back, twins
+from twins import (
+    assert_same_on_both,
+    copies_and_waits_in,
+    kernels_in,
+    misaligned,
+    pulled_back,
+    twins,
+)
 
 import sorus as ms
 from sorus import _core, ops
@@ -132,7 +139,7 @@ def test_the_launches_of_a_gradient(gpu_log, count, kernels):
     pulled_back(lambda x: ops.gather(x, index, 0), table, g)
     check, take, _fill, *rest = kernels_in(gpu_log)
     assert (check, take, rest) == ("range_check", "take_16", kernels.split())
-    assert not gpu_log.copies + gpu_log.synchronizations
+    assert not copies_and_waits_in(gpu_log)
 
 
 @pytest.mark.parametrize("size", [1, 31, 513, 4096, 4097, 30_000])
@@ -164,7 +171,7 @@ def test_draws_and_ranges_are_those_of_the_cpu(count):
 def test_a_draw_is_one_launch_and_no_copy(gpu_log):
     ops.rand(100)
     assert kernels_in(gpu_log) == ["random_uniform_float"]
-    assert not gpu_log.copies + gpu_log.synchronizations
+    assert not copies_and_waits_in(gpu_log)
 
 
 @pytest.mark.real_gpu

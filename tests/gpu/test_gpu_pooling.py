@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from twins import assert_same_on_both, kernels_in, misaligned, pulled_back
+from twins import assert_same_on_both, copies_and_waits_in, kernels_in, misaligned, pulled_back
 
 import sorus as ms
 from sorus import _core, ops
@@ -64,7 +64,7 @@ def test_a_pass_is_one_launch(gpu_log):
         "max_pool_Float16_8_int32_t_true",
         "max_pool_grad_Float16_8_int32_t_true",
     ]
-    assert not gpu_log.of("cuMemset.*") + gpu_log.copies + gpu_log.synchronizations
+    assert not gpu_log.of("cuMemset.*") + copies_and_waits_in(gpu_log)
 
 
 @pytest.mark.real_gpu

@@ -42,3 +42,8 @@ def misaligned(array, dtype=None):
 def kernels_in(log):
     """Return the launched kernels' names, without the prefix and the number of threads."""
     return [call.kernel.removeprefix("sorus_").rpartition("_")[0] for call in log.launches]
+
+
+def copies_and_waits_in(log):
+    """Leave out the wait before memory is freed, which only a run without caching has."""
+    return log.copies + log.of("cu(Stream|Event)Synchronize")
