@@ -11,7 +11,7 @@ EPSILON = 1e-5
 
 
 def row_major(array):
-    return ms.Tensor(array).copy()
+    return ms.Tensor(array).move_to("GPU")
 
 
 def channels_last(array):

@@ -51,7 +51,7 @@ CASES = list(itertools.chain(*FORMS.values()))
 
 
 def on_gpu(array):
-    return ms.Tensor(array).copy()
+    return ms.Tensor(array).move_to("GPU")
 
 
 def whole_numbers(shape, dtype=np.float32):

@@ -14,7 +14,7 @@ LENGTHS = [1, 2, 4, 10, 33, 128, 129, 132, 1000, 4096, 4097, 8193, 16388, 32768,
 
 
 def on_gpu(array):
-    return ms.Tensor(array).copy()
+    return ms.Tensor(array).move_to("GPU")
 
 
 def losses(logits, labels):

@@ -55,6 +55,7 @@ Tensors over_rows(const KernelSource& kernel, const Call& call, Tensor x,
       !is_aligned(x.data(), width * element_size)) {
     width = 1;
   }
+  // From kFirstBlockTile on, a row needs more than half of the block, so this is all of it.
   const uint64_t team = std::bit_ceil<uint64_t>(
       std::min<int64_t>(ceil_div(columns, tile.elements), tile.largest_team));
 
@@ -71,10 +72,8 @@ Tensors over_rows(const KernelSource& kernel, const Call& call, Tensor x,
   return {result};
 }
 
-template <const KernelSource& kKernel>
-Tensors normalise_rows(const Call& call) {
-  return over_rows(kKernel, call, call.inputs[0]);
-}
+Tensors softmax(const Call& call) { return over_rows(kSoftmax, call, call.inputs[0]); }
+Tensors log_softmax(const Call& call) { return over_rows(kLogSoftmax, call, call.inputs[0]); }
 
 SoftmaxArguments with_labels(const Tensor& labels) {
   return {.labels = labels.data<int64_t>(), .label_stride = labels.strides()[0]};
@@ -112,8 +111,8 @@ bool has_enough_rows(const Call& call) {
 
 const KernelTable kKernels{DeviceType::Gpu,
                            {
-                               {prim::softmax, normalise_rows<kSoftmax>, has_enough_rows<0>},
-                               {prim::log_softmax, normalise_rows<kLogSoftmax>, has_enough_rows<0>},
+                               {prim::softmax, softmax, has_enough_rows<0>},
+                               {prim::log_softmax, log_softmax, has_enough_rows<0>},
                                {prim::cross_entropy, cross_entropy, has_enough_rows<0>},
                            }};
 
