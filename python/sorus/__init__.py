@@ -15,11 +15,11 @@ if not _startup.is_command():
 
     from sorus import _importer, context, dtype, nn, ops
     from sorus._dlpack import from_dlpack, to_dlpack
-    from sorus._jit import jit, jit_class, ms_function
+    from sorus._jit import jit, jit_class, lazy_inline, ms_function, mutable, no_inline
     from sorus._recording import no_recording as _no_grad  # noqa: F401
     from sorus._self_test import run_check
     from sorus._tensor import Tensor, tensor
-    from sorus.autodiff import grad, value_and_grad
+    from sorus.autodiff import get_grad, grad, value_and_grad
     from sorus.context import (
         COMPATIBLE,
         GRAPH_MODE,
@@ -121,6 +121,7 @@ __all__ = [
     "from_dlpack",
     "get_context",
     "get_current_device",
+    "get_grad",
     "get_seed",
     "grad",
     "half",
@@ -133,11 +134,14 @@ __all__ = [
     "intp",
     "jit",
     "jit_class",
+    "lazy_inline",
     "load_checkpoint",
     "load_param_into_net",
     "long",
     "ms_function",
+    "mutable",
     "nn",
+    "no_inline",
     "ops",
     "pytype_to_dtype",
     "run_check",

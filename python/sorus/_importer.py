@@ -41,7 +41,7 @@ def become_mindspore(module: ModuleType) -> None:
 
 
 def _is_public(name: str) -> bool:
-    return "._" not in name
+    return "._" not in name or name.partition(".")[2] in MODULES
 
 
 def _join(*parts: str) -> str:

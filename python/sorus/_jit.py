@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
+from sorus._check import Check
 from sorus._missing import nearest
 from sorus.errors import error
 
@@ -66,6 +67,53 @@ def jit_class(cls: C) -> C:
             TypeError, f"jit_class takes a class, not {cls!r}.", fix="use jit on functions."
         )
     return cls
+
+
+def compiler_hint(fn: Any) -> Any:
+    """Serve as a decorator, with or without options, that only steers MindSpore's compiler."""
+    return _mark if fn is None else _mark(fn)
+
+
+def lazy_inline(fn: Any = None, attrs: Any = None, policy: Any = None) -> Any:
+    """Mark a Cell's `__init__`, so that its instances may share a graph. Results are the same."""
+    return compiler_hint(fn)
+
+
+def cell_attr_register(fn: Any = None, attrs: Any = None) -> Any:
+    """MindSpore 1.x's spelling of `lazy_inline`."""
+    return compiler_hint(fn)
+
+
+def no_inline(fn: Any = None) -> Any:
+    """Mark a function as a graph of its own. Results are the same."""
+    return compiler_hint(fn)
+
+
+class Mutable:
+    """The mark of a container that is a variable, whose tensors therefore have gradients."""
+
+
+class _MutableTuple(tuple[Any, ...], Mutable): ...
+
+
+class _MutableList(list[Any], Mutable): ...
+
+
+class _MutableDict(dict[Any, Any], Mutable): ...
+
+
+def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
+    """Make a tuple, list or dict a variable, so that `grad` differentiates the tensors in it."""
+    if Check("mutable").flag("dynamic_len", dynamic_len) and not isinstance(
+        input_data, tuple | list
+    ):
+        raise Check("mutable").refusal(
+            TypeError, "input_data", input_data, "a tuple or a list, as dynamic_len is True"
+        )
+    for plain, marked in ((tuple, _MutableTuple), (list, _MutableList), (dict, _MutableDict)):
+        if isinstance(input_data, plain):
+            return marked(input_data)
+    return input_data
 
 
 def _mark(function: F) -> F:

@@ -13,6 +13,8 @@ def _under(parent: str, children: str, source: str) -> dict[str, str]:
 
 
 MODULES: dict[str, str] = {
+    "_checkparam": "_validator",
+    "_extends": "_jit",
     "common": "",
     "common.api": "",
     "common.dtype": "dtype",

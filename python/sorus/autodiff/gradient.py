@@ -1,0 +1,296 @@
+"""Gradients of functions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ParamSpec, cast
+
+from sorus import _core
+from sorus._check import Check
+from sorus._jit import Mutable
+from sorus._nested import map_tensors, tensors_in, with_tensors
+from sorus._tensor import Tensor
+from sorus.errors import error, warn
+from sorus.parameter import Parameter
+
+P = ParamSpec("P")
+
+Function = Callable[..., Any]
+Positions = int | Sequence[int] | None
+Weights = Parameter | Iterable[Parameter] | None
+
+
+def listed_positions(grad_position: Positions) -> tuple[int, ...]:
+    if grad_position is None:
+        return ()
+    listed = tuple(grad_position) if isinstance(grad_position, tuple | list) else (grad_position,)
+    positions = tuple(p for p in listed if isinstance(p, int) and not isinstance(p, bool))
+    if positions != listed or not positions:
+        raise error(
+            TypeError,
+            f"grad_position is an int, several ints or None, not {type(grad_position).__name__}.",
+            fix="for parameters, write value_and_grad(fn, None, weights).",
+        )
+    if min(positions) < 0:
+        raise error(ValueError, f"grad_position is {grad_position}.", fix="count from 0.")
+    return positions
+
+
+def listed_weights(weights: Weights) -> list[Parameter]:
+    if weights is None:
+        return []
+    listed = (
+        list(weights)
+        if isinstance(weights, Iterable) and not isinstance(weights, Tensor)
+        else [weights]
+    )
+    for weight in listed:
+        if not isinstance(weight, Parameter):
+            cause = f"weights holds Parameters, not {type(weight).__name__}."
+            raise error(
+                TypeError, cause, fix="pass net.trainable_params() or optimizer.parameters."
+            )
+    return listed
+
+
+def require_function(fn: object) -> None:
+    if not callable(fn):
+        cause = f"Only a function or a Cell can be transformed, not {type(fn).__name__}."
+        raise error(TypeError, cause, fix="pass the function itself, without calling it.")
+
+
+def variable_positions(positions: Sequence[int], args: Sequence[Any]) -> list[int]:
+    """Return those of `positions` whose arguments have gradients."""
+    if positions and max(positions) >= len(args):
+        cause = f"grad_position names argument {max(positions)}, but there are {len(args)}."
+        raise error(RuntimeError, cause, fix="pass that argument by position; they count from 0.")
+    return [position for position in positions if isinstance(args[position], Tensor | Mutable)]
+
+
+def outputs_of(result: object, has_aux: bool = False) -> list[Tensor]:
+    """Return the tensors to differentiate among what a function returned."""
+    if has_aux:
+        if not isinstance(result, tuple | list) or len(result) < 2:
+            cause = "has_aux is True, but the function does not return several values."
+            raise error(ValueError, cause, fix="return (loss, other), or drop has_aux.")
+        result = result[0]
+    if result is None:
+        cause = "The function to differentiate returned None."
+        raise error(TypeError, cause, fix="return the loss.")
+    outputs = tensors_in(result)
+    if not outputs:
+        warn(
+            f"The differentiated function returned {type(result).__name__}, not a Tensor, so "
+            "every gradient is zero.",
+            fix="compute the loss with tensors, without asnumpy(), item() or float().",
+        )
+    return outputs
+
+
+def seeds_for(outputs: Sequence[Tensor], given: Any) -> list[Tensor]:
+    """Line up the gradients that a caller gives for `outputs`. A single number fills one."""
+
+    def listed(value: Any) -> list[Tensor]:
+        if isinstance(value, dict):
+            return listed(list(value.values()))
+        if isinstance(value, tuple | list):
+            return [seed for item in value for seed in listed(item)]
+        return [] if value is None else [value if isinstance(value, Tensor) else Tensor(value)]
+
+    seeds = listed(given)
+    if len(seeds) != len(outputs):
+        cause = f"The function returns {len(outputs)} tensors, but got {len(seeds)} gradients."
+        raise error(RuntimeError, cause, fix="give one for each, in a tuple if there are several.")
+    return [
+        _core.broadcast_to(seed.reshape(()), output.shape)
+        if seed.size == 1 and seed.shape != output.shape
+        else seed
+        for seed, output in zip(seeds, outputs, strict=True)
+    ]
+
+
+def _differentiate(
+    fn: Function,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    keys: Sequence[int | str],
+    weights: Sequence[Parameter],
+    has_aux: bool = False,
+    sens: Any = None,
+) -> tuple[Any, tuple[Any, ...], tuple[Tensor, ...]]:
+    """Return the result, and the gradients of the arguments at `keys` and of `weights`."""
+    arguments: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}  # type: ignore[dict-item]
+    for key in keys:
+        # A value of its own, in case the same tensor is also passed elsewhere.
+        arguments[key] = map_tensors(_core.identity, arguments[key])
+    variables = tuple(arguments[key] for key in keys)
+    inputs = tensors_in(variables)
+    # A frozen weight gets zeros: the tape watches a stand-in that nothing uses.
+    watched = [w if w.requires_grad else _core.stop_gradient(w) for w in weights]
+
+    def run() -> tuple[Any, list[Tensor], list[Tensor] | None]:
+        result = fn(*(arguments[i] for i in range(len(args))), **{k: arguments[k] for k in kwargs})
+        outputs = outputs_of(result, has_aux)
+        return result, outputs, None if sens is None else seeds_for(outputs, sens)
+
+    result, gradients = _core.differentiate(run, inputs + watched)
+    return result, with_tensors(variables, gradients), gradients[len(inputs) :]
+
+
+class _Differentiated:
+    """Calls a function on a tape, and returns its result and its gradients."""
+
+    def __init__(
+        self,
+        fn: Function,
+        grad_position: Positions,
+        weights: Weights,
+        has_aux: bool,
+        return_ids: bool,
+    ) -> None:
+        require_function(fn)
+        if grad_position is None and weights is None:
+            cause = (
+                "grad_position and weights are both None, which leaves nothing to differentiate."
+            )
+            raise error(ValueError, cause, fix="give one of them.")
+        self._fn = fn
+        self._positions = listed_positions(grad_position)
+        self._weights = listed_weights(weights)
+        self._has_weights = weights is not None
+        self._has_lone_weight = isinstance(weights, Parameter)
+        self._has_aux = has_aux
+        self._return_ids = return_ids
+
+    def __call__(self, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        positions = variable_positions(self._positions, args)
+        result, of_inputs, of_weights = _differentiate(
+            self._fn, args, kwargs, positions, self._weights, self._has_aux
+        )
+        if not self._return_ids:
+            return result, self._arranged(of_inputs, of_weights)
+        names = [weight.name for weight in self._weights]
+        return result, self._arranged(
+            tuple(zip(positions, of_inputs, strict=True)),
+            tuple(zip(names, of_weights, strict=True)),
+        )
+
+    def _arranged(self, of_inputs: tuple[Any, ...], of_weights: tuple[Any, ...]) -> Any:
+        inputs = of_inputs[0] if len(of_inputs) == 1 else of_inputs
+        weights = of_weights[0] if self._has_lone_weight else of_weights
+        if not self._has_weights:
+            return inputs
+        return (inputs, weights) if self._positions else weights
+
+
+def value_and_grad(
+    fn: Function,
+    grad_position: Positions = 0,
+    weights: Weights = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+) -> Function:
+    """Make a function that returns what `fn` returns, and its gradients.
+
+    The gradients are those of the arguments at `grad_position`, those of `weights`, or a pair of
+    both. Every element of every output is summed, unless `has_aux` says that only the first
+    output counts. With `return_ids`, each gradient is paired with its position or name.
+    """
+    return _Differentiated(fn, grad_position, weights, has_aux, return_ids)
+
+
+def grad(
+    fn: Function,
+    grad_position: Positions = 0,
+    weights: Weights = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+) -> Function:
+    """Like `value_and_grad`, for the gradients alone. `has_aux` adds the other outputs."""
+    differentiated = _Differentiated(fn, grad_position, weights, has_aux, return_ids)
+
+    def gradients(*args: Any, **kwargs: Any) -> Any:
+        result, found = differentiated(*args, **kwargs)
+        return (found, tuple(result[1:])) if has_aux else found
+
+    return gradients
+
+
+def get_grad(gradients: Any, identifier: int | Parameter) -> Any:
+    """Pick the gradient of a position or a Parameter from those made with `return_ids=True`."""
+    if isinstance(identifier, bool) or not isinstance(identifier, int | Parameter):
+        raise Check("get_grad").refusal(
+            TypeError, "identifier", identifier, "an int or a Parameter"
+        )
+    wanted = identifier.name if isinstance(identifier, Parameter) else identifier
+    pending = [gradients]
+    for item in pending:
+        if isinstance(item, tuple | list) and item:
+            if not isinstance(item[0], int | str):
+                pending.extend(item)
+            elif item[0] == wanted:
+                return item[1]
+    cause = f"get_grad: these gradients include none for {wanted!r}."
+    raise error(RuntimeError, cause, fix="ask grad for it, with return_ids=True.")
+
+
+def _after_optional_name(init: Callable[P, None]) -> Callable[P, None]:
+    """The first releases took a name before the flags."""
+
+    @functools.wraps(init)
+    def call(self: object, *args: Any, name: str = "", **flags: Any) -> None:
+        unnamed = args[1:] if args and isinstance(args[0], str) else args
+        cast(Function, init)(self, *unnamed, **flags)
+
+    return cast(Callable[P, None], call)
+
+
+class GradOperation:
+    """Makes gradient functions: `GradOperation(get_by_list=True)(net, weights)(x)`.
+
+    They return the gradient of the first argument, or with `get_all` those of all arguments, or
+    with `get_by_list` those of the weights, or with both a pair. With `sens_param` their last
+    argument is the gradient of the result.
+    """
+
+    @_after_optional_name
+    def __init__(
+        self, get_all: bool = False, get_by_list: bool = False, sens_param: bool = False
+    ) -> None:
+        check = Check("GradOperation")
+        self.get_all = check.flag("get_all", get_all)
+        self.get_by_list = check.flag("get_by_list", get_by_list)
+        self.sens_param = check.flag("sens_param", sens_param)
+
+    def __call__(self, fn: Function, weights: Weights = None) -> Function:
+        require_function(fn)
+        if self.get_by_list and weights is None:
+            if not hasattr(fn, "trainable_params"):
+                cause = "GradOperation has get_by_list=True, but was given no weights."
+                raise error(ValueError, cause, fix="write grad_op(fn, net.trainable_params()).")
+            weights = fn.trainable_params()
+        listed = listed_weights(weights) if self.get_by_list else []
+
+        def gradients(*args: Any, **kwargs: Any) -> Any:
+            sens = None
+            if self.sens_param:
+                if "sens" not in kwargs and not args:
+                    cause = "GradOperation has sens_param=True, but the call has no arguments."
+                    raise error(TypeError, cause, fix="pass the result's gradient last.")
+                args, sens = (
+                    (args, kwargs.pop("sens")) if "sens" in kwargs else (args[:-1], args[-1])
+                )
+            keys = self._keys(args, kwargs)
+            _, of_inputs, of_weights = _differentiate(fn, args, kwargs, keys, listed, sens=sens)
+            if not self.get_by_list:
+                return of_inputs if self.get_all or not of_inputs else of_inputs[0]
+            found = of_weights[0] if isinstance(weights, Parameter) else of_weights
+            return (of_inputs, found) if self.get_all else found
+
+        return gradients
+
+    def _keys(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[int | str]:
+        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+        wanted = given if self.get_all else [] if self.get_by_list else given[:1]
+        return [key for key, value in wanted if isinstance(value, Tensor | Mutable)]
