@@ -1,4 +1,4 @@
-# A script: writes OUTPUT, which defines cuda/sources.h with the text of FILES, all below ROOT.
+# A script: writes OUTPUT, which defines cuda/runtime/sources.h with the text of FILES, all below ROOT.
 
 set(rows "")
 foreach(file IN LISTS FILES)
@@ -8,7 +8,7 @@ foreach(file IN LISTS FILES)
   string(APPEND rows "{\"${name}\", R\"sorus(${text})sorus\"},\n")
 endforeach()
 
-file(WRITE ${OUTPUT} "#include \"sorus/cuda/sources.h\"
+file(WRITE ${OUTPUT} "#include \"sorus/cuda/runtime/sources.h\"
 std::span<const sorus::cuda::SourceFile> sorus::cuda::embedded_sources() {
 static constexpr SourceFile kFiles[] = {
 ${rows}};

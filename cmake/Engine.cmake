@@ -7,7 +7,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
 set(source_root ${PROJECT_SOURCE_DIR}/src)
-file(GLOB engine_sources CONFIGURE_DEPENDS ${source_root}/sorus/*/*.cpp)
+file(GLOB engine_sources CONFIGURE_DEPENDS
+  ${source_root}/sorus/*/*.cpp ${source_root}/sorus/cuda/*/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS ${source_root}/sorus/cpu/simd/*.cpp)
 if(dnnl_FOUND)
   file(GLOB onednn_sources CONFIGURE_DEPENDS ${source_root}/sorus/cpu/onednn/*.cpp)

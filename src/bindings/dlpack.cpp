@@ -16,7 +16,7 @@
 #include "bindings/module.h"
 #include "sorus/core/error.h"
 #include "sorus/core/placement.h"
-#include "sorus/cuda/gpu.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 namespace sorus::python {
 namespace {

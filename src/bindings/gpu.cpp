@@ -1,6 +1,6 @@
 // The GPU's settings and its compiler.
 
-#include "sorus/cuda/gpu.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
@@ -9,9 +9,9 @@
 #include <cstdlib>
 
 #include "bindings/module.h"
-#include "sorus/cuda/compiler.h"
-#include "sorus/cuda/kernel_cache.h"
-#include "sorus/cuda/settings.h"
+#include "sorus/cuda/runtime/compiler.h"
+#include "sorus/cuda/runtime/kernel_cache.h"
+#include "sorus/cuda/runtime/settings.h"
 
 namespace sorus::python {
 namespace {

@@ -11,9 +11,9 @@
 #include "sorus/cuda/api/cublaslt.h"
 #include "sorus/cuda/api/cudnn.h"
 #include "sorus/cuda/api/nvrtc.h"
-#include "sorus/cuda/library.h"
-#include "sorus/cuda/places.h"
-#include "sorus/cuda/selection.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/load/places.h"
+#include "sorus/cuda/load/selection.h"
 
 namespace sorus::python {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "bindings/module.h"
 #include "sorus/core/allocator.h"
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 namespace sorus::python {
 namespace {

@@ -1,4 +1,4 @@
-#include "sorus/cuda/machine.h"
+#include "sorus/cuda/load/machine.h"
 
 #include <gtest/gtest.h>
 

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "sorus/cuda/stream.h"
+#include "sorus/cuda/runtime/stream.h"
 
 namespace sorus::cuda {
 namespace {

@@ -6,15 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
+from twins import on_gpu
 
 import sorus as ms
 from sorus import _core, ops
 
 NOT_SUPPORTED, EXECUTION_FAILED = 3000, 5000
-
-
-def on_gpu(array):
-    return ms.Tensor(array).move_to("GPU")
 
 
 class Case(NamedTuple):

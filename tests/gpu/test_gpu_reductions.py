@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from twins import assert_same_on_both, kernels_in, misaligned
+from twins import assert_same_on_both, kernels_in, misaligned, on_gpu
 
 import sorus as ms
 from sorus import _core
@@ -48,10 +48,6 @@ FORMS = {
     "1_8": [((33001, 2), (1,)), ((2, 33001), (0,))],
 }
 CASES = list(itertools.chain(*FORMS.values()))
-
-
-def on_gpu(array):
-    return ms.Tensor(array).move_to("GPU")
 
 
 def whole_numbers(shape, dtype=np.float32):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.special
-from twins import kernels_in, misaligned, pulled_back, twins
+from twins import kernels_in, misaligned, on_gpu, pulled_back, twins
 
 import sorus as ms
 from sorus import _core
@@ -11,10 +11,6 @@ from sorus import _core
 IGNORED = -100
 # Both sides of each limit: of a thread, a warp, a block, and what a block can hold.
 LENGTHS = [1, 2, 4, 10, 33, 128, 129, 132, 1000, 4096, 4097, 8193, 16388, 32768, 32769, 70000]
-
-
-def on_gpu(array):
-    return ms.Tensor(array).move_to("GPU")
 
 
 def losses(logits, labels):

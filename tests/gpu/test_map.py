@@ -4,13 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
+from twins import on_gpu
 
 import sorus as ms
 from sorus import ops
-
-
-def on_gpu(array):
-    return ms.Tensor(array).move_to("GPU")
 
 
 def random_view(rng, shape, dtype):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
+from twins import on_gpu
 
 import sorus as ms
 from sorus import _core, ops
@@ -15,10 +16,6 @@ INEXACT = [np.float16, bfloat16, np.float32, np.float64, np.complex64, np.comple
 INTEGERS = [np.int8, np.uint8, np.int16, np.int32, np.int64, np.uint64]
 HEURISTIC = "cublasLtMatmulAlgoGetHeuristic"
 NOT_SUPPORTED, EXECUTION_FAILED = 15, 13
-
-
-def on_gpu(array):
-    return ms.Tensor(array).move_to("GPU")
 
 
 def small_integers(shape, dtype=np.float32, seed=0):

@@ -6,6 +6,10 @@ import sorus as ms
 from sorus import _core
 
 
+def on_gpu(array):
+    return ms.Tensor(array).move_to("GPU")
+
+
 def read_back(x):
     """Return the values, and what else must agree. Any stride will do for an axis of size 1."""
     steps = [stride for stride, size in zip(x.strides, x.shape, strict=True) if size > 1]

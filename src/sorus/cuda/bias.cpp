@@ -1,7 +1,7 @@
 #include "sorus/cuda/bias.h"
 
 #include "sorus/cuda/kernels/bias.h"
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/launch.h"
 
 namespace sorus::cuda {
 

@@ -8,11 +8,11 @@
 
 #include "sorus/core/tensor.h"
 #include "sorus/cuda/api/cublaslt.h"
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/launch.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
 #include "sorus/cuda/plans.h"
-#include "sorus/cuda/settings.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/launch.h"
+#include "sorus/cuda/runtime/settings.h"
 
 // cuBLASLt's matrices are column-major, and only then does it add a bias. A row-major matrix is its
 // own transpose in that order, so the library is asked for bᵀ aᵀ: its A is our b, and its B our a.

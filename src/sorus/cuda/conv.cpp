@@ -6,8 +6,8 @@
 #include "sorus/cuda/bias.h"
 #include "sorus/cuda/dnn.h"
 #include "sorus/cuda/kernels/conv.h"
-#include "sorus/cuda/launch.h"
 #include "sorus/cuda/plans.h"
+#include "sorus/cuda/runtime/launch.h"
 
 namespace sorus::cuda {
 namespace {

@@ -4,12 +4,12 @@
 
 #include "sorus/backend/arrange.h"
 #include "sorus/backend/loop_plan.h"
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/gpu.h"
 #include "sorus/cuda/kernels/map.h"
-#include "sorus/cuda/launch.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
 #include "sorus/cuda/map.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/launch.h"
 
 namespace sorus::cuda {
 namespace {

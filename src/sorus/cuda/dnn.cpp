@@ -8,9 +8,9 @@
 #include "sorus/backend/image.h"
 #include "sorus/core/host.h"
 #include "sorus/cuda/dnn_descriptor.h"
-#include "sorus/cuda/failure.h"
 #include "sorus/cuda/plans.h"
-#include "sorus/cuda/settings.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/settings.h"
 
 namespace sorus::cuda::dnn {
 namespace {

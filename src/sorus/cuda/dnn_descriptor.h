@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "sorus/cuda/api/cudnn.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
 
 namespace sorus::cuda::dnn {
 

@@ -4,8 +4,8 @@
 
 #include "sorus/core/placement.h"
 #include "sorus/cuda/kernels/nonzero.h"
-#include "sorus/cuda/launch.h"
 #include "sorus/cuda/operands.h"
+#include "sorus/cuda/runtime/launch.h"
 #include "sorus/cuda/scan.h"
 #include "sorus/cuda/sort.h"
 #include "sorus/ops/gather.h"

@@ -1,6 +1,6 @@
 #include "sorus/cuda/kernels/generate.h"
 
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/launch.h"
 #include "sorus/ops/creation.h"
 #include "sorus/ops/random.h"
 

@@ -5,7 +5,7 @@
 
 #include "sorus/backend/loop_plan.h"
 #include "sorus/cuda/kernels/map.h"
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/launch.h"
 
 namespace sorus::cuda {
 namespace {

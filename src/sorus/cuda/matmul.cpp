@@ -7,8 +7,8 @@
 #include "sorus/backend/arrange.h"
 #include "sorus/cuda/bias.h"
 #include "sorus/cuda/blas.h"
-#include "sorus/cuda/launch.h"
 #include "sorus/cuda/plans.h"
+#include "sorus/cuda/runtime/launch.h"
 
 namespace sorus::cuda {
 namespace {

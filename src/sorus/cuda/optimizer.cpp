@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/launch.h"
 #include "sorus/cuda/operands.h"
+#include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/launch.h"
 #include "sorus/ops/optimizer.h"
 
 namespace sorus::cuda {

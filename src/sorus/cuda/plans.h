@@ -12,7 +12,7 @@
 #include <unordered_map>
 
 #include "sorus/core/dtype.h"
-#include "sorus/cuda/gpu.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 namespace sorus::cuda {
 

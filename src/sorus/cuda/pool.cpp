@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sorus/backend/image.h"
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/launch.h"
 #include "sorus/ops/pool.h"
 
 namespace sorus::cuda {

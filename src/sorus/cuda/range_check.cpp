@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "sorus/backend/arrange.h"
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/launch.h"
 #include "sorus/ops/gather.h"
 #include "sorus/ops/loss.h"
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "sorus/cuda/gpu.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 namespace sorus::cuda {
 namespace {

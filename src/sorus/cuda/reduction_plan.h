@@ -5,7 +5,7 @@
 #include "sorus/core/tensor.h"
 #include "sorus/cuda/axis_list.h"
 #include "sorus/cuda/kernels/reduction.h"
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/launch.h"
 
 namespace sorus::cuda {
 

@@ -2,7 +2,7 @@
 
 #include "sorus/core/tensor.h"
 #include "sorus/cuda/kernels/scan.h"
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/launch.h"
 
 namespace sorus::cuda {
 

@@ -9,7 +9,7 @@
 #include "sorus/core/placement.h"
 #include "sorus/cuda/axis_list.h"
 #include "sorus/cuda/kernels/softmax.h"
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/launch.h"
 #include "sorus/ops/loss.h"
 
 namespace sorus::cuda {

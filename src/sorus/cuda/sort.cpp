@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "sorus/core/error.h"
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/launch.h"
 #include "sorus/cuda/scan.h"
 
 namespace sorus::cuda {

@@ -1,7 +1,7 @@
 #include "sorus/data/delivery.h"
 
 #include "sorus/core/error.h"
-#include "sorus/cuda/gpu.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 namespace sorus::data {
 namespace {

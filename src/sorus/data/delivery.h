@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "sorus/cuda/transfer.h"
+#include "sorus/cuda/runtime/transfer.h"
 
 namespace sorus::data {
 

@@ -18,6 +18,7 @@ SORUS_INLINE int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x;
 // Shares out 0 to count - 1 over a grid of any size.
 template <class Visit>
 SORUS_INLINE void for_each_item(int64_t count, const Visit& visit) {
+  SORUS_KEEP_LOOP
   for (int64_t i = thread_in_grid(); i < count; i += threads_in_grid()) visit(i);
 }
 

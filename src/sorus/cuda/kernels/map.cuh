@@ -23,7 +23,7 @@ SORUS_INLINE void find_offsets(const MapArguments& a, int64_t pack, int64_t (&of
   const int last = a.rank - 1;
   SORUS_UNROLL
   for (int64_t& offset : offsets) offset = 0;
-#pragma unroll 1
+  SORUS_KEEP_LOOP
   for (int axis = 0; axis < last; ++axis) {
     const int64_t position = a.axes[axis].size.peel(pack);
     SORUS_UNROLL
@@ -118,7 +118,7 @@ SORUS_INLINE void transpose(const TransposeArguments& a) {
   const int64_t row = a.row_tiles.peel(rest) * kTile;
   T* to = static_cast<T*>(a.to) + column * a.to_stride + row;
   const T* from = static_cast<const T*>(a.from) + row * a.from_stride + column;
-#pragma unroll 1
+  SORUS_KEEP_LOOP
   for (int axis = 0; axis < a.rank; ++axis) {
     const int64_t position = a.outer[axis].size.peel(rest);
     to += position * a.outer[axis].to_stride;

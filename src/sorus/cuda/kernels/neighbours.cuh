@@ -88,9 +88,9 @@ class Neighbours {
   template <class Visit>
   SORUS_INLINE void for_each(const Visit& visit) const {
     const Int image_start = image_ * Int(a_.given_pixels);
-#pragma unroll 1
+    SORUS_KEEP_LOOP
     for (Int z = depth_.first; z < depth_.end; z += depth_.step) {
-#pragma unroll 1
+      SORUS_KEEP_LOOP
       for (Int y = height_.first; y < height_.end; y += height_.step) {
         if (!depth_.has_tap(a_.depth, z) || !height_.has_tap(a_.height, y)) continue;
         const Int row = (z * height_.length + y) * width_.length;

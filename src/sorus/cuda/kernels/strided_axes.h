@@ -1,13 +1,7 @@
 #pragma once
 
+#include "sorus/core/inline.h"
 #include "sorus/cuda/kernels/basics.h"
-
-// For a loop of few turns, where unrolling would only slow the compilation.
-#ifdef __CUDA_ARCH__
-#define SORUS_KEEP_LOOP _Pragma("unroll 1")
-#else
-#define SORUS_KEEP_LOOP
-#endif
 
 namespace sorus::cuda {
 

@@ -1,4 +1,4 @@
-#include "sorus/cuda/kernel_cache.h"
+#include "sorus/cuda/runtime/kernel_cache.h"
 
 #include <cstdlib>
 #include <fstream>
@@ -10,7 +10,7 @@
 #include "sorus/core/atomic_file.h"
 #include "sorus/core/error.h"
 #include "sorus/core/platform.h"
-#include "sorus/cuda/compiler.h"
+#include "sorus/cuda/runtime/compiler.h"
 
 namespace sorus::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "sorus/cuda/launch.h"
+#include "sorus/cuda/runtime/launch.h"
 
 #include <array>
 #include <cctype>
@@ -6,10 +6,10 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/kernel_cache.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/kernel_cache.h"
 
 namespace sorus::cuda {
 namespace {

@@ -1,12 +1,12 @@
-#include "sorus/cuda/failure.h"
+#include "sorus/cuda/runtime/failure.h"
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/library.h"
-#include "sorus/cuda/settings.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/settings.h"
 
 namespace sorus::cuda {
 namespace {

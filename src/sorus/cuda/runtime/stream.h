@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "sorus/cuda/api/driver.h"
-#include "sorus/cuda/faults.h"
+#include "sorus/cuda/runtime/faults.h"
 
 namespace sorus::cuda {
 

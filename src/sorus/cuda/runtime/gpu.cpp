@@ -1,11 +1,11 @@
-#include "sorus/cuda/gpu.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 #include <array>
 #include <utility>
 
 #include "sorus/core/platform.h"
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/runtime/failure.h"
 
 namespace sorus::cuda {
 namespace {

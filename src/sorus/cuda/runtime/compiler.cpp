@@ -1,4 +1,4 @@
-#include "sorus/cuda/compiler.h"
+#include "sorus/cuda/runtime/compiler.h"
 
 #include <algorithm>
 #include <memory>
@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "sorus/cuda/api/nvrtc.h"
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/library.h"
-#include "sorus/cuda/sources.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/sources.h"
 
 namespace sorus::cuda {
 namespace {

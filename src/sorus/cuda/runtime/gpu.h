@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "sorus/core/device.h"
-#include "sorus/cuda/allocator.h"
-#include "sorus/cuda/selection.h"
-#include "sorus/cuda/stream.h"
+#include "sorus/cuda/load/selection.h"
+#include "sorus/cuda/runtime/allocator.h"
+#include "sorus/cuda/runtime/stream.h"
 
 namespace sorus::cuda {
 

@@ -1,4 +1,4 @@
-#include "sorus/cuda/allocator.h"
+#include "sorus/cuda/runtime/allocator.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -6,10 +6,10 @@
 #include <string_view>
 #include <utility>
 
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/library.h"
-#include "sorus/cuda/settings.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/settings.h"
 
 namespace sorus::cuda {
 namespace {

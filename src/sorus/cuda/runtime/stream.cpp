@@ -1,8 +1,8 @@
-#include "sorus/cuda/stream.h"
+#include "sorus/cuda/runtime/stream.h"
 
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 namespace sorus::cuda {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "sorus/core/error.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
 
 namespace sorus::cuda {
 

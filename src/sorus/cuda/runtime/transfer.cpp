@@ -1,4 +1,4 @@
-#include "sorus/cuda/transfer.h"
+#include "sorus/cuda/runtime/transfer.h"
 
 #include <algorithm>
 #include <cstring>
@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "sorus/core/allocator.h"
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 namespace sorus::cuda {
 namespace {

@@ -1,11 +1,11 @@
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
 
 #include <array>
 #include <climits>
 
 #include "sorus/core/platform.h"
-#include "sorus/cuda/machine.h"
-#include "sorus/cuda/search.h"
+#include "sorus/cuda/load/machine.h"
+#include "sorus/cuda/load/search.h"
 
 namespace sorus::cuda {
 namespace {

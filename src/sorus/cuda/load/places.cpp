@@ -1,4 +1,4 @@
-#include "sorus/cuda/places.h"
+#include "sorus/cuda/load/places.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
 
 namespace sorus::cuda {
 

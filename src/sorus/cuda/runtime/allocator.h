@@ -11,7 +11,7 @@
 #include <mutex>
 #include <set>
 
-#include "sorus/cuda/stream.h"
+#include "sorus/cuda/runtime/stream.h"
 
 namespace sorus::cuda {
 

@@ -1,4 +1,4 @@
-#include "sorus/cuda/selection.h"
+#include "sorus/cuda/load/selection.h"
 
 #include <array>
 #include <cctype>
@@ -6,10 +6,10 @@
 
 #include "sorus/core/platform.h"
 #include "sorus/cuda/api/driver_start.h"
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/machine.h"
-#include "sorus/cuda/places.h"
-#include "sorus/cuda/search.h"
+#include "sorus/cuda/load/machine.h"
+#include "sorus/cuda/load/places.h"
+#include "sorus/cuda/load/search.h"
+#include "sorus/cuda/runtime/failure.h"
 
 namespace sorus::cuda {
 namespace {

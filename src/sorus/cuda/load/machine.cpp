@@ -1,10 +1,10 @@
-#include "sorus/cuda/machine.h"
+#include "sorus/cuda/load/machine.h"
 
 #include <array>
 #include <fstream>
 
 #include "sorus/core/platform.h"
-#include "sorus/cuda/places.h"
+#include "sorus/cuda/load/places.h"
 
 namespace sorus::cuda {
 namespace {

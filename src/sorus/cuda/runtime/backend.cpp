@@ -4,10 +4,10 @@
 
 #include <utility>
 
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/settings.h"
-#include "sorus/cuda/transfer.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/settings.h"
+#include "sorus/cuda/runtime/transfer.h"
 
 namespace sorus::cuda {
 namespace {

@@ -1,12 +1,12 @@
-#include "sorus/cuda/faults.h"
+#include "sorus/cuda/runtime/faults.h"
 
 #include <algorithm>
 #include <atomic>
 #include <utility>
 
-#include "sorus/cuda/failure.h"
-#include "sorus/cuda/gpu.h"
-#include "sorus/cuda/library.h"
+#include "sorus/cuda/load/library.h"
+#include "sorus/cuda/runtime/failure.h"
+#include "sorus/cuda/runtime/gpu.h"
 
 namespace sorus::cuda {
 namespace {

@@ -1,11 +1,11 @@
-#include "sorus/cuda/search.h"
+#include "sorus/cuda/load/search.h"
 
 #include <optional>
 #include <vector>
 
 #include "sorus/core/platform.h"
-#include "sorus/cuda/machine.h"
-#include "sorus/cuda/places.h"
+#include "sorus/cuda/load/machine.h"
+#include "sorus/cuda/load/places.h"
 
 namespace sorus::cuda {
 namespace {
