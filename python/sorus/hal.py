@@ -8,7 +8,8 @@ from typing import NamedTuple
 from sorus import _core
 from sorus.context import get_current_device
 from sorus.errors import error
-from sorus.runtime import *  # noqa: F403
+from sorus.runtime.memory import *  # noqa: F403
+from sorus.runtime.stream import *  # noqa: F403
 
 
 class DeviceProperties(NamedTuple):
