@@ -53,7 +53,7 @@ def test_the_next_batch_is_copied_beside_this_step(rows, gpu_log):
     next(iterator)[0] + 1
     gpu_log.clear()
     images, _ = next(iterator)
-    images + 1
+    result = images + 1
 
     [upload], [launch] = gpu_log.uploads, gpu_log.launches
     assert upload.size == BATCH_BYTES
@@ -73,7 +73,7 @@ def test_the_next_batch_is_copied_beside_this_step(rows, gpu_log):
     released.set()
     last, _ = next(iterator)
     assert len(gpu_log.uploads) == 1
-    np.testing.assert_array_equal(np.concatenate([images, later, last])[..., 0], IMAGES[16:])
+    np.testing.assert_array_equal(np.concatenate([result - 1, later, last])[..., 0], IMAGES[16:])
 
 
 def test_a_dropped_iterator_gives_its_batch_back(rows):

@@ -51,7 +51,7 @@ def test_work_goes_to_the_current_stream_and_only_a_wait_waits(gpu_log):
     side = runtime.Stream()
     gpu_log.clear()
     with runtime.StreamCtx(side):
-        x = x + 1 + 1
+        kept = [x + 1, x + 2]  # without the cache, freeing them would wait
     done = side.record_event()
     runtime.current_stream().wait_event(done)
     assert {launch.stream for launch in gpu_log.launches} == {side.id}
@@ -60,6 +60,7 @@ def test_work_goes_to_the_current_stream_and_only_a_wait_waits(gpu_log):
     assert not done.query()
     done.synchronize()
     assert side.query()
+    assert kept[1].tolist() == [3] * 1000
 
 
 def test_events_of_two_devices_cannot_be_compared():

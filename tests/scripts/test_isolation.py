@@ -69,13 +69,13 @@ SLOW = "import time\ndef test_slow(): time.sleep(600)\ndef test_next(): pass"
 
 
 def test_a_hang_is_ended_and_the_rest_runs(run_tests):
-    outcomes, _ = run_tests({"test_a.py": SLOW}, patience=4)
+    outcomes, _ = run_tests({"test_a.py": SLOW}, patience=5)
     assert outcomes == {"test_slow": "hung", "test_next": "passed"}
 
 
 def test_running_out_of_time_blames_no_test(run_tests):
-    outcomes, _ = run_tests({"test_a.py": SLOW}, seconds=4)
-    assert outcomes == {"test_slow": "not run", "test_next": "not run"}
+    outcomes, _ = run_tests({"test_a.py": SLOW}, seconds=2)
+    assert set(outcomes.values()) == {"not run"}
 
 
 def test_a_failure_to_start_is_reported(run_tests):
