@@ -115,6 +115,24 @@ class Check:
             raise self.shape_refusal(name, value, wanted, fix)
         return value.shape
 
+    def floats(self, name: str, tensor: Tensor) -> None:
+        self.shape(name, tensor)
+        if not tensor.dtype.is_floating_point:
+            cause = f"{self.owner}: {name} must hold floats, but it is {tensor.dtype.name}."
+            notes = [_core.dtype_history("This tensor", tensor)]
+            raise error(
+                TypeError, cause, notes=notes, fix="cast it with astype(mindspore.float32)."
+            )
+
+    def exact_shape(self, name: str, tensor: Tensor, *sizes: int | str) -> tuple[int, ...]:
+        """Return the shape of a tensor that has `sizes`, among which a name stands for any size."""
+        shape = self.shape(name, tensor)
+        pairs = zip(sizes, shape, strict=False)
+        if len(shape) != len(sizes) or any(isinstance(a, int) and a != b for a, b in pairs):
+            wanted = f"the shape ({', '.join(map(str, sizes))}{',' * (len(sizes) == 1)})"
+            raise self.shape_refusal(name, tensor, wanted, f"give it {wanted}.")
+        return shape
+
     def shape_refusal(self, name: str, tensor: Tensor, wanted: str, fix: str) -> ValueError:
         cause = f"{self.owner}: {name} must have {wanted}, but the shape is {tensor.shape}."
         return error(ValueError, cause, notes=[_core.shape_history("This tensor", tensor)], fix=fix)

@@ -15,7 +15,7 @@ from sorus.parameter import Parameter
 __all__ = [
     "assign", "assign_add", "assign_sub", "broadcast_to", "cast", "cat", "chunk", "concat",
     "depend", "dtype", "expand_dims", "flatten", "flip", "gather", "gather_d", "gather_elements",
-    "masked_fill", "nonzero", "one_hot", "pad", "permute", "rank", "reshape", "scatter", "shape",
+    "masked_fill", "nonzero", "one_hot", "permute", "rank", "reshape", "scatter", "shape",
     "size", "split", "squeeze", "stack", "stop_gradient", "swapaxes", "tensor_scatter_elements",
     "tile", "transpose", "unsqueeze", "unstack",
 ]  # fmt: skip
@@ -133,22 +133,6 @@ def split(
 
 def chunk(input: Tensor, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
     return checked(input).chunk(chunks, axis)
-
-
-def pad(
-    input_x: Tensor, padding: Sequence[int], mode: str = "constant", value: complex | None = None
-) -> Tensor:
-    """Pad with a constant. `padding` holds a pair per axis, starting with the last axis."""
-    if mode != "constant":
-        cause = f"pad does not have the mode {mode!r} yet."
-        raise error(NotImplementedError, cause, fix="use mode='constant'.")
-    amounts = list(_core.as_sizes(padding))
-    untouched = checked(input_x).ndim - len(amounts) // 2
-    if len(amounts) % 2 or untouched < 0:
-        cause = f"pad got {len(amounts)} amounts for a tensor of shape {input_x.shape}."
-        raise error(ValueError, cause, fix="give two for each padded axis, last axis first.")
-    zeros = [0] * untouched
-    return _core.pad(input_x, zeros + amounts[-2::-2], zeros + amounts[::-2], value or 0)
 
 
 def gather(input_params: Tensor, input_indices: Tensor, axis: int, batch_dims: int = 0) -> Tensor:

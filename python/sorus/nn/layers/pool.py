@@ -10,7 +10,8 @@ from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.nn.cell import Cell
 from sorus.ops.nn._window import Geometry, geometry
-from sorus.ops.nn.pool import AdaptiveAveragePooling, AveragePooling, MaxPooling, OutputSize
+from sorus.ops.nn.adaptive import AdaptiveAveragePooling, OutputSize
+from sorus.ops.nn.pool import AveragePooling, MaxPooling
 
 
 class _Pool(Cell):

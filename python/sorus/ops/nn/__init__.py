@@ -1,82 +1,51 @@
 """The functions behind layers and losses."""
 
-from sorus.ops.nn.activation import (
-    celu,
-    elu,
-    fast_gelu,
-    gelu,
-    hardsigmoid,
-    hardswish,
-    hardtanh,
-    leaky_relu,
-    log_softmax,
-    logsigmoid,
-    mish,
-    prelu,
-    relu6,
-    selu,
-    silu,
-    softmax,
-    softplus,
-    softsign,
+from sorus.ops.nn import (
+    activation,
+    adaptive,
+    boxes,
+    conv,
+    ctc,
+    drop,
+    linear,
+    loss,
+    margin,
+    norm,
+    padding,
+    patches,
+    pool,
+    resize,
+    sampling,
 )
-from sorus.ops.nn.conv import conv1d, conv2d, conv3d
-from sorus.ops.nn.drop import dropout, dropout2d
-from sorus.ops.nn.linear import bias_add, dense, embedding
-from sorus.ops.nn.loss import (
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    huber_loss,
-    kl_div,
-    l1_loss,
-    mse_loss,
-    nll_loss,
-    smooth_l1_loss,
-)
-from sorus.ops.nn.norm import batch_norm, layer_norm
-from sorus.ops.nn.pool import adaptive_avg_pool1d, adaptive_avg_pool2d, avg_pool2d, max_pool2d
+from sorus.ops.nn.activation import *  # noqa: F403
+from sorus.ops.nn.adaptive import *  # noqa: F403
+from sorus.ops.nn.boxes import *  # noqa: F403
+from sorus.ops.nn.conv import *  # noqa: F403
+from sorus.ops.nn.ctc import *  # noqa: F403
+from sorus.ops.nn.drop import *  # noqa: F403
+from sorus.ops.nn.linear import *  # noqa: F403
+from sorus.ops.nn.loss import *  # noqa: F403
+from sorus.ops.nn.margin import *  # noqa: F403
+from sorus.ops.nn.norm import *  # noqa: F403
+from sorus.ops.nn.padding import *  # noqa: F403
+from sorus.ops.nn.patches import *  # noqa: F403
+from sorus.ops.nn.pool import *  # noqa: F403
+from sorus.ops.nn.resize import *  # noqa: F403
+from sorus.ops.nn.sampling import *  # noqa: F403
 
-__all__ = [
-    "adaptive_avg_pool1d",
-    "adaptive_avg_pool2d",
-    "avg_pool2d",
-    "batch_norm",
-    "bias_add",
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
-    "celu",
-    "conv1d",
-    "conv2d",
-    "conv3d",
-    "cross_entropy",
-    "dense",
-    "dropout",
-    "dropout2d",
-    "elu",
-    "embedding",
-    "fast_gelu",
-    "gelu",
-    "hardsigmoid",
-    "hardswish",
-    "hardtanh",
-    "huber_loss",
-    "kl_div",
-    "l1_loss",
-    "layer_norm",
-    "leaky_relu",
-    "log_softmax",
-    "logsigmoid",
-    "max_pool2d",
-    "mish",
-    "mse_loss",
-    "nll_loss",
-    "prelu",
-    "relu6",
-    "selu",
-    "silu",
-    "smooth_l1_loss",
-    "softmax",
-    "softplus",
-    "softsign",
-]
+__all__: list[str] = []
+__all__ += activation.__all__
+__all__ += adaptive.__all__
+__all__ += boxes.__all__
+__all__ += conv.__all__
+__all__ += ctc.__all__
+__all__ += drop.__all__
+__all__ += linear.__all__
+__all__ += loss.__all__
+__all__ += margin.__all__
+__all__ += norm.__all__
+__all__ += padding.__all__
+__all__ += patches.__all__
+__all__ += pool.__all__
+__all__ += resize.__all__
+__all__ += sampling.__all__

@@ -13,3 +13,9 @@ def widened(formula: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     wide = _core.widen(x)
     result = formula(wide)
     return result if wide.dtype is x.dtype else _core.cast(result, x.dtype)
+
+
+def root(x: Tensor, degree: float) -> Tensor:
+    """x^(1/degree), with a slope of 0 at 0: so a norm of zeros has a gradient of zeros, not NaN."""
+    is_zero = x == 0
+    return _core.where(is_zero, 0, _core.where(is_zero, 1, x) ** (1 / degree))

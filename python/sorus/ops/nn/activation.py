@@ -15,6 +15,13 @@ from sorus._tensor import Tensor
 from sorus.dtype import Type, as_dtype
 from sorus.ops.nn._precision import widened
 
+__all__ = [
+    "celu", "elu", "fast_gelu", "gelu", "glu", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",
+    "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu", "relu6", "rrelu", "selu", "silu",
+    "soft_shrink", "softmax", "softmin", "softplus", "softshrink", "softsign", "swiglu",
+    "tanhshrink", "threshold",
+]  # fmt: skip
+
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
 
@@ -136,6 +143,64 @@ def logsigmoid(x: Tensor) -> Tensor:
     return widened(lambda x: -_softplus(-x), x)
 
 
+def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """x, or 0 where |x| is at most `lambd`."""
+    return where(_core.abs(input) <= Check("hardshrink").number("lambd", lambd), 0, input)
+
+
+def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """x, moved toward 0 by `lambd` and no further."""
+    lambd = Check("softshrink").number("lambd", lambd, 0)
+    return widened(lambda x: where(abs(x) <= lambd, 0, x - lambd * _core.sign(x)), input)
+
+
+soft_shrink = softshrink
+
+
+def tanhshrink(input: Tensor) -> Tensor:
+    """x - tanh(x)"""
+    return widened(lambda x: x - _core.tanh(x), input)
+
+
+def threshold(input: Tensor, thr: float, value: float) -> Tensor:
+    """x above `thr`, and `value` elsewhere."""
+    check = Check("threshold")
+    check.number("thr", thr)
+    check.number("value", value)
+    return where(_core.less_equal(input, thr), value, input)
+
+
+def rrelu(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3) -> Tensor:
+    """`leaky_relu` with a slope from `lower` to `upper`, drawn for each element."""
+    check = Check("rrelu")
+    check.floats("input", input)
+    width = check.number("upper", upper, least=check.number("lower", lower)) - lower
+    return where(
+        input < 0, input * (lower + width * _core.uniform(input.shape, input.dtype)), input
+    )
+
+
+def _halves(check: Check, x: Tensor, name: str, axis: int) -> tuple[Tensor, ...]:
+    shape = check.shape("input", x)
+    axis = _core.wrap_axis(check.owner, check.integer(name, axis), len(shape))
+    if not shape or shape[axis] % 2:
+        fix = "let the layer before it give twice the features that are wanted."
+        raise check.shape_refusal("input", x, f"an even size along axis {axis}", fix)
+    return _core.split(x, [shape[axis] // 2] * 2, axis)
+
+
+def glu(x: Tensor, axis: int = -1) -> Tensor:
+    """a · sigmoid(b), for the halves a and b of `axis`."""
+    values, gates = _halves(Check("glu"), x, "axis", axis)
+    return values * sigmoid(gates)
+
+
+def swiglu(input: Tensor, dim: int = -1) -> Tensor:
+    """silu(a) · b, for the halves a and b of `dim`."""
+    gates, values = _halves(Check("swiglu"), input, "dim", dim)
+    return silu(gates) * values
+
+
 def single_axis(owner: str, axis: Ints) -> int:
     """Return the axis of a softmax, which 1.x programs may put in a tuple."""
     is_wrapped = isinstance(axis, tuple | list) and len(axis) == 1
@@ -152,3 +217,8 @@ def softmax(input: Tensor, axis: Ints = -1, *, dtype: Type | None = None) -> Ten
 def log_softmax(logits: Tensor, axis: Ints = -1) -> Tensor:
     """log(softmax(x)), without overflow."""
     return _core.log_softmax(logits, single_axis("log_softmax", axis))
+
+
+def softmin(x: Tensor, axis: Ints = -1, *, dtype: Type | None = None) -> Tensor:
+    """softmax(-x)"""
+    return softmax(_core.neg(x), single_axis("softmin", axis), dtype=dtype)

@@ -7,6 +7,8 @@ from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import int64
 
+__all__ = ["bias_add", "bidense", "dense", "embedding"]
+
 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input · weightᵀ + bias. A weight of one axis gives one value, and drops the last axis."""
@@ -14,6 +16,21 @@ def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return _core.dense(input, weight, bias)
     bias = None if bias is None else _core.reshape(bias, -1)
     return _core.dense(input, weight[None], bias)[..., 0]
+
+
+def bidense(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """input1ᵀ · weight[k] · input2 + bias[k], for each k."""
+    check = Check("bidense")
+    count, first, second = check.shape("weight", weight, 3)
+    leading = check.shape("input1", input1)[:-1]
+    check.exact_shape("input1", input1, *leading, first)
+    check.exact_shape("input2", input2, *leading, second)
+    halfway = _core.dense(input2, _core.flatten(weight, 0, 1), None)
+    result = _core.sum(_core.reshape(halfway, (*leading, count, first)) * input1[..., None, :], -1)
+    if bias is None:
+        return result
+    check.exact_shape("bias", bias, count)
+    return result + bias
 
 
 def bias_add(input_x: Tensor, bias: Tensor) -> Tensor:

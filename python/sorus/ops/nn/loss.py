@@ -15,6 +15,12 @@ from sorus.errors import error, warn
 from sorus.ops.nn._precision import widened
 from sorus.ops.nn.activation import logsigmoid
 
+__all__ = [
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy",
+    "gaussian_nll_loss", "hinge_embedding_loss", "huber_loss", "intopk", "kl_div", "l1_loss",
+    "mse_loss", "nll_loss", "smooth_l1_loss", "soft_margin_loss",
+]  # fmt: skip
+
 REDUCTIONS = {
     "mean": _core.Reduction.MEAN,
     "sum": _core.Reduction.SUM,
@@ -63,6 +69,16 @@ def nll_loss(
     return _core.nll_loss(inputs, target, weight, *options)
 
 
+def intopk(x1: Tensor, x2: Tensor, k: int) -> Tensor:
+    """Tell for each row of the scores `x1` whether its label in `x2` is among the `k` best."""
+    check = Check("intopk")
+    count, classes = check.shape("x1", x1, 2)
+    check.exact_shape("x2", x2, count)
+    is_class = (x2 >= 0) & (x2 < classes)
+    own = _core.take_along_axis(x1, where(is_class, x2, 0)[:, None], 1)
+    return is_class & _core.isfinite(own[:, 0]) & (_core.sum(x1 > own, 1) < check.integer("k", k))
+
+
 def _check_pairing(check: Check, prediction: Tensor, target: Tensor) -> None:
     shapes = check.shape("prediction", prediction), check.shape("target", target)
     if shapes[0] == shapes[1]:
@@ -84,6 +100,13 @@ def _check_pairing(check: Check, prediction: Tensor, target: Tensor) -> None:
         warn(cause, fix=fix)
 
 
+def reduce_loss(check: Check, loss: Tensor, reduction: str) -> Tensor:
+    reduction = check.choice("reduction", reduction, REDUCTIONS)
+    if reduction == "none":
+        return loss
+    return _core.mean(loss) if reduction == "mean" else _core.sum(loss)
+
+
 def _elementwise(
     check: Check,
     formula: Callable[[Tensor, Tensor], Tensor],
@@ -92,16 +115,11 @@ def _elementwise(
     reduction: str,
     weight: Tensor | None = None,
 ) -> Tensor:
-    reduction = check.choice("reduction", reduction, REDUCTIONS)
     _check_pairing(check, prediction, target)
 
     def reduced(x: Tensor) -> Tensor:
         loss = formula(x, _core.widen(target))
-        if weight is not None:
-            loss = loss * weight
-        if reduction == "none":
-            return loss
-        return _core.mean(loss) if reduction == "mean" else _core.sum(loss)
+        return reduce_loss(check, loss if weight is None else loss * weight, reduction)
 
     if target.dtype.is_floating_point and target.dtype is not prediction.dtype:
         return reduced(_core.widen(prediction))
@@ -162,7 +180,7 @@ def binary_cross_entropy(
     return _elementwise(Check("binary_cross_entropy"), formula, logits, labels, reduction, weight)
 
 
-@former_keywords(logits="input", label="target")
+@former_keywords(logits="input", label="target", weights="weight")
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -194,3 +212,48 @@ def kl_div(logits: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
     if check.choice("reduction", reduction, KL_REDUCTIONS) != "batchmean":
         return _elementwise(check, formula, logits, labels, reduction)
     return _elementwise(check, formula, logits, labels, "sum") / math.prod(logits.shape[:1])
+
+
+def soft_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """log(1 + exp(-target · input)), for targets of 1 and -1."""
+    check = Check("soft_margin_loss")
+    return _elementwise(check, lambda x, y: -logsigmoid(x * y), input, target, reduction)
+
+
+def hinge_embedding_loss(
+    inputs: Tensor, targets: Tensor, margin: float = 1.0, reduction: str = "mean"
+) -> Tensor:
+    """x where the target is 1, and max(0, margin - x) where it is -1."""
+    check = Check("hinge_embedding_loss")
+    margin = check.number("margin", margin)
+
+    def formula(x: Tensor, y: Tensor) -> Tensor:
+        return where(y == 1, x, where(y == -1, _core.relu(margin - x), 0))
+
+    return _elementwise(check, formula, inputs, targets, reduction)
+
+
+def gaussian_nll_loss(
+    x: Tensor,
+    target: Tensor,
+    var: Tensor,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> Tensor:
+    """Minus the log-density of `target` under a normal distribution with the mean `x`.
+
+    The variance is at least `eps`, and may lack the last axis. `full` adds the constant term.
+    """
+    check = Check("gaussian_nll_loss")
+    shape = check.shape("x", x)
+    if check.shape("var", var) != shape and var.shape == shape[:-1]:
+        var = var[..., None]
+    _check_pairing(check, x, var)
+    variance = _core.maximum(_core.widen(var), check.positive("eps", eps))
+    constant = math.log(2 * math.pi) if check.flag("full", full) else 0.0
+
+    def formula(mean: Tensor, y: Tensor) -> Tensor:
+        return 0.5 * (_core.log(variance) + _core.square(mean - y) / variance + constant)
+
+    return _elementwise(check, formula, x, target, reduction)

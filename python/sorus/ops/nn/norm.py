@@ -7,6 +7,9 @@ from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.errors import error
 from sorus.ops.nn._precision import widened
+from sorus.ops.nn._window import geometry
+
+__all__ = ["batch_norm", "group_norm", "layer_norm", "lrn", "rms_norm"]
 
 
 def batch_norm(
@@ -38,24 +41,31 @@ def batch_norm(
     )
 
 
-def standardize(
+def standardize_with_moments(
     x: Tensor, first_axis: int, weight: Tensor | None, bias: Tensor | None, epsilon: float
-) -> Tensor:
-    """Give the axes from `first_axis` on a mean of 0 and a variance of 1, then scale and shift."""
-
-    def formula(x: Tensor) -> Tensor:
-        axes = tuple(range(first_axis, x.ndim))
-        centred = x - _core.mean(x, axes, True)
-        y = centred * _core.rsqrt(_core.mean(_core.square(centred), axes, True) + epsilon)
-        if weight is not None:
-            y = y * _core.cast(weight, y.dtype)
-        return y if bias is None else y + _core.cast(bias, y.dtype)
-
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the result of `standardize`, and the mean and variance that it removed."""
     if not x.dtype.is_floating_point:
         cause = f"Layer normalisation needs floating-point values, but its input is {x.dtype.name}."
         notes = [_core.dtype_history("The input", x)]
         raise error(TypeError, cause, notes=notes, fix="cast it with astype(mindspore.float32).")
-    return widened(formula, x)
+    axes, wide = tuple(range(first_axis, x.ndim)), _core.widen(x)
+    mean = _core.mean(wide, axes, True)
+    centred = wide - mean
+    variance = _core.mean(_core.square(centred), axes, True)
+    y = centred * _core.rsqrt(variance + epsilon)
+    if weight is not None:
+        y = y * _core.cast(weight, y.dtype)
+    if bias is not None:
+        y = y + _core.cast(bias, y.dtype)
+    return _core.cast(y, x.dtype), mean, variance
+
+
+def standardize(
+    x: Tensor, first_axis: int, weight: Tensor | None, bias: Tensor | None, epsilon: float
+) -> Tensor:
+    """Give the axes from `first_axis` on a mean of 0 and a variance of 1, then scale and shift."""
+    return standardize_with_moments(x, first_axis, weight, bias, epsilon)[0]
 
 
 def layer_norm(
@@ -75,3 +85,67 @@ def layer_norm(
         if tensor is not None and check.shape(name, tensor) != sizes:
             raise check.shape_refusal(name, tensor, f"the shape {sizes}", "reshape it.")
     return standardize(input, input.ndim - len(sizes), weight, bias, check.number("eps", eps, 0))
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each sample's groups of channels (axis 1), then scale and shift each channel."""
+    check = Check("group_norm")
+    check.floats("input", input)
+    groups = check.integer("num_groups", num_groups, 1)
+    if input.ndim < 2 or input.shape[1] % groups:
+        fix = "choose a num_groups that divides the number of channels."
+        raise check.shape_refusal("input", input, f"a multiple of {groups} channels in axis 1", fix)
+    batch, channels, *sizes = input.shape
+
+    def per_channel(name: str, values: Tensor | None) -> Tensor | None:
+        if values is None:
+            return None
+        check.exact_shape(name, values, channels)
+        return _core.reshape(values, (groups, channels // groups, *[1] * len(sizes)))
+
+    # Splitting the channel axis alone is a view, also of images that lie channels-last.
+    grouped = _core.reshape(input, (batch, groups, channels // groups, *sizes))
+    affine = per_channel("weight", weight), per_channel("bias", bias)
+    return _core.reshape(standardize(grouped, 2, *affine, check.number("eps", eps, 0)), input.shape)
+
+
+def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
+    """Scale the axes of `gamma` to a mean square of 1, and by `gamma`. Also return the factor."""
+    check = Check("rms_norm")
+    check.floats("x", x)
+    first = max(x.ndim - len(check.shape("gamma", gamma)), 0)
+    check.exact_shape("gamma", gamma, *x.shape[first:])
+    wide = _core.widen(x)
+    mean_square = _core.mean(_core.square(wide), tuple(range(first, x.ndim)), True)
+    factor = _core.rsqrt(mean_square + check.number("epsilon", epsilon, 0))
+    return _core.cast(wide * factor * gamma, x.dtype), factor
+
+
+def lrn(
+    x: Tensor,
+    depth_radius: int = 5,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+    norm_region: str = "ACROSS_CHANNELS",
+) -> Tensor:
+    """x / (bias + alpha · Σx²)^beta, with the sum over the channels within `depth_radius`."""
+    check = Check("lrn")
+    check.floats("x", x)
+    check.shape("x", x, 4)
+    check.choice("norm_region", norm_region, ("across_channels",))
+    radius = check.integer("depth_radius", depth_radius, 0)
+    bias, alpha, beta = map(check.number, ("bias", "alpha", "beta"), (bias, alpha, beta))
+    window = geometry(check, 3, (2 * radius + 1, 1, 1), 1, "pad", (radius, 0, 0)).window()
+
+    def formula(x: Tensor) -> Tensor:
+        squares = _core.sum_pool(_core.square(x)[:, None], window)[:, 0]
+        return x * (bias + alpha * squares) ** -beta
+
+    return widened(formula, x)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable
 from typing import Any
 
 from sorus import _core
 from sorus._check import Check, Ints, former_keywords
 from sorus._tensor import Tensor
 from sorus.dtype import int64
+from sorus.ops.nn._precision import root, widened
 from sorus.ops.nn._window import Geometry, geometry
 
-OutputSize = int | Sequence[int | None] | None
+__all__ = [
+    "avg_pool1d", "avg_pool2d", "avg_pool3d", "lp_pool1d", "lp_pool2d", "max_pool2d", "max_pool3d",
+    "max_unpool1d", "max_unpool2d", "max_unpool3d",
+]  # fmt: skip
 
 
 class Pooling:
@@ -65,45 +70,6 @@ class AveragePooling(Pooling):
         return _core.sum_pool(batch, self.window) / self.divisor
 
 
-class AdaptiveAveragePooling:
-    """Averages down, or repeats up, to given sizes. A size of None keeps the input's."""
-
-    def __init__(self, check: Check, rank: int, output_size: OutputSize) -> None:
-        sizes = output_size if isinstance(output_size, Sequence) else [output_size] * rank
-        if len(sizes) != rank:
-            wanted = f"an int or a tuple of {rank}"
-            raise check.refusal(ValueError, "output_size", output_size, wanted)
-        self.check = check
-        self.sizes = [n if n is None else check.integer("output_size", n, 1) for n in sizes]
-
-    def __call__(self, x: Tensor) -> Tensor:
-        rank = len(self.sizes)
-        axes = tuple(range(-rank, 0))
-        if 0 in self.check.shape("input", x, rank + 1, rank + 2)[-rank:]:
-            fix = "use a larger input, or less pooling before this point."
-            raise self.check.shape_refusal("input", x, "no empty spatial axis", fix)
-        if self.sizes == [1] * rank:
-            return _core.mean(x, axes, True)
-        result = _core.widen(x)
-        for axis, size in zip(axes, self.sizes, strict=True):
-            result = _average_bins(result, x.ndim + axis, size or x.shape[axis])
-        return _core.cast(result, x.dtype)
-
-
-def _average_bins(x: Tensor, axis: int, count: int) -> Tensor:
-    """Cut an axis into `count` bins, which overlap if they do not divide it, and average each."""
-    size = x.shape[axis]
-    if size % count == 0:
-        bins = _core.reshape(x, (*x.shape[:axis], count, size // count, *x.shape[axis + 1 :]))
-        return _core.mean(bins, axis + 1)
-    number = _core.arange(0, count, 1, int64)[:, None]
-    start, stop = number * size // count, ((number + 1) * size + count - 1) // count
-    position = start + _core.arange(0, size // count + 2, 1, int64)
-    bins = _core.take(_core.move_axis(x, axis, -1), _core.minimum(position, size - 1), -1)
-    total = _core.sum(_core.where(position < stop, bins, 0), -1)
-    return _core.move_axis(total / (stop - start)[:, 0], -1, axis)
-
-
 def max_pool2d(
     x: Tensor,
     kernel_size: Ints,
@@ -120,6 +86,41 @@ def max_pool2d(
     return MaxPooling(check, sliding, ceil_mode, return_indices)(x)
 
 
+def max_pool3d(
+    x: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """`max_pool2d` for volumes. The last two arguments are in the other order."""
+    check = Check("max_pool3d")
+    stride = kernel_size if stride is None else stride
+    sliding = geometry(check, 3, kernel_size, stride, "pad", padding, dilation)
+    return MaxPooling(check, sliding, ceil_mode, return_indices)(x)
+
+
+def _average(x: Tensor, rank: int, size: Ints, stride: Ints, padding: Ints, *rest: Any) -> Tensor:
+    check = Check(f"avg_pool{rank}d")
+    sliding = geometry(check, rank, size, stride, "pad", padding)
+    result: Tensor = AveragePooling(check, sliding, *rest)(x)
+    return result
+
+
+def avg_pool1d(
+    input_x: Tensor,
+    kernel_size: Ints = 1,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """Take each window's mean."""
+    return _average(input_x, 1, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
+
+
 @former_keywords(strides="stride")
 def avg_pool2d(
     input_x: Tensor,
@@ -131,18 +132,79 @@ def avg_pool2d(
     divisor_override: int | None = 0,
 ) -> Tensor:
     """Take each window's mean, or its sum over `divisor_override`."""
-    check = Check("avg_pool2d")
-    sliding = geometry(check, 2, kernel_size, stride, "pad", padding)
-    pooling = AveragePooling(check, sliding, ceil_mode, count_include_pad, divisor_override)
-    result: Tensor = pooling(input_x)
-    return result
+    options = ceil_mode, count_include_pad, divisor_override
+    return _average(input_x, 2, kernel_size, stride, padding, *options)
 
 
-def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Average the last axis to `output_size`."""
-    return AdaptiveAveragePooling(Check("adaptive_avg_pool1d"), 1, output_size)(input)
+def avg_pool3d(
+    input_x: Tensor,
+    kernel_size: Ints = 1,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = 0,
+) -> Tensor:
+    """`avg_pool2d` for volumes."""
+    options = ceil_mode, count_include_pad, divisor_override
+    return _average(input_x, 3, kernel_size, stride, padding, *options)
 
 
-def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Average the last two axes to `output_size`."""
-    return AdaptiveAveragePooling(Check("adaptive_avg_pool2d"), 2, output_size)(input)
+def _lp_pool(rank: int) -> Callable[..., Tensor]:
+    check = Check(f"lp_pool{rank}d")
+
+    def pool(
+        x: Tensor,
+        norm_type: float,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        ceil_mode: bool = False,
+    ) -> Tensor:
+        """(Σx^p)^(1/p) over each window, where p is `norm_type`."""
+        if check.number("norm_type", norm_type) == 0:
+            raise check.refusal(ValueError, "norm_type", norm_type, "a number other than 0")
+        check.floats("x", x)
+        stride = kernel_size if stride is None else stride
+        sliding = geometry(check, rank, kernel_size, stride, "valid", 0)
+        average = AveragePooling(check, sliding, ceil_mode, True, None)
+        size = math.prod(sliding.size)
+        return widened(lambda x: root(average(x**norm_type) * size, norm_type), x)
+
+    pool.__name__ = pool.__qualname__ = check.owner
+    return pool
+
+
+def _max_unpool(rank: int) -> Callable[..., Tensor]:
+    check = Check(f"max_unpool{rank}d")
+
+    def unpool(
+        x: Tensor,
+        indices: Tensor,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: Ints = 0,
+        output_size: Ints | None = None,
+    ) -> Tensor:
+        """Put the maxima of a pooling back at their `indices`, among zeros."""
+        shape = check.shape("x", x, rank + 1, rank + 2)
+        check.exact_shape("indices", indices, *shape)
+        sliding = geometry(check, rank, kernel_size, stride or kernel_size, "pad", padding)
+        sizes = [sliding.transposed_size(i, size) for i, size in enumerate(shape[-rank:])]
+        if output_size:
+            given = check.integers("output_size", output_size, rank, len(shape))[-rank:]
+            if any(
+                abs(a - b) >= most for a, b, most in zip(given, sizes, sliding.stride, strict=True)
+            ):
+                wanted = f"less than a stride away from {tuple(sizes)}"
+                raise check.refusal(ValueError, "output_size", output_size, wanted)
+            sizes = list(given)
+        zeros = _core.full((*shape[:-rank], *sizes), 0, x.dtype)
+        planes, places, values = (_core.flatten(t, -rank, -1) for t in (zeros, indices, x))
+        return _core.reshape(_core.put_along_axis(planes, places, values, -1), zeros.shape)
+
+    unpool.__name__ = unpool.__qualname__ = check.owner
+    return unpool
+
+
+lp_pool1d, lp_pool2d = map(_lp_pool, (1, 2))
+max_unpool1d, max_unpool2d, max_unpool3d = map(_max_unpool, (1, 2, 3))
