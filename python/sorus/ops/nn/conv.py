@@ -67,7 +67,7 @@ def conv_transpose2d(
     check = Check("conv_transpose2d")
     kernel_size = check.shape("weight", weight, 4)[2:]
     sliding = geometry(check, 2, kernel_size, stride, "pad", padding, dilation)
-    return _transposed(check, input, weight, bias, sliding, output_padding, groups)
+    return transposed(check, input, weight, bias, sliding, output_padding, groups)
 
 
 def conv3d_transpose(
@@ -84,10 +84,10 @@ def conv3d_transpose(
     check = Check("conv3d_transpose")
     kernel_size = check.shape("weight", weight, 5)[2:]
     sliding = geometry(check, 3, kernel_size, stride, pad_mode, padding, dilation)
-    return _transposed(check, inputs, weight, None, sliding, output_padding, group)
+    return transposed(check, inputs, weight, None, sliding, output_padding, group)
 
 
-def _transposed(
+def transposed(
     check: Check,
     x: Tensor,
     weight: Tensor,

@@ -123,7 +123,7 @@ def resize(
         step = 1 / factors[i] if factors else old / new
         if alignment == "align_corners":
             step = (old - 1) / max(new - 1, 1)
-        if new != old or (step != 1 and old > 1):
+        if new != old:
             axes[i] = _Axis(old, new, step, kernel, alignment)
     # The last pass is the largest, so it goes to the outer axis, whose slices are the longest.
     order = sorted(axes, key=lambda i: (axes[i].new / axes[i].old, -i))

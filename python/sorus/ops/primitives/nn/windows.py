@@ -1,0 +1,260 @@
+"""Classes for convolution and pooling."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+from sorus import _core
+from sorus._check import Check, Ints
+from sorus._tensor import Tensor
+from sorus.dtype import Type, int32, int64
+from sorus.ops import nn
+from sorus.ops.nn._window import Geometry, geometry
+from sorus.ops.nn.adaptive import AdaptiveMaxPooling
+from sorus.ops.nn.conv import transposed
+from sorus.ops.nn.patches import image_to_columns
+from sorus.ops.nn.pool import AveragePooling, MaxPooling
+from sorus.ops.primitives.base import Table
+
+__all__: list[str] = []
+define = Table(globals())
+
+_FORMATS = {2: "NCHW", 3: "NCDHW"}
+
+
+def _spatial(value: Any, rank: int) -> Any:
+    """Drop the ones for batch and channels, with which these classes also take sizes."""
+    is_long = isinstance(value, tuple | list) and len(value) == rank + 2
+    return value[2:] if is_long and list(value[:2]) == [1, 1] else value
+
+
+def _sliding(
+    check: Check, rank: int, size: Ints, stride: Ints, pad_mode: str, pad: Ints, dilation: Ints = 1
+) -> Geometry:
+    size, stride, dilation = (_spatial(value, rank) for value in (size, stride, dilation))
+    return geometry(check, rank, size, stride, pad_mode, pad, dilation)
+
+
+def _filter(
+    check: Check,
+    rank: int,
+    weight: Tensor,
+    channels: tuple[int | str, int | str],
+    *,
+    kernel_size: Ints,
+    mode: int,
+    pad_mode: str,
+    pad: Ints,
+    stride: Ints,
+    dilation: Ints,
+    data_format: str,
+) -> Geometry:
+    check.channels_first(data_format, _FORMATS[rank])
+    check.integer("mode", mode, 1, 1)
+    sliding = _sliding(check, rank, kernel_size, stride, pad_mode, pad, dilation)
+    check.exact_shape("weight", weight, *channels, *sliding.size)
+    return sliding
+
+
+def _conv(
+    rank: int, x: Tensor, weight: Tensor, *, out_channel: int, group: int, **options: Any
+) -> Tensor:
+    check = Check(f"Conv{rank}D")
+    channels = check.integer("out_channel", out_channel, 1), "in / group"
+    sliding = _filter(check, rank, weight, channels, **options)
+    return _core.conv(x, weight, None, sliding.window(), check.integer("group", group, 1))
+
+
+def _depthwise(
+    x: Tensor, weight: Tensor, *, channel_multiplier: int, mode: int, group: int, **options: Any
+) -> Tensor:
+    check = Check("DepthwiseConv2dNative")
+    check.integer("mode", mode, 3, 3)
+    check.integer("group", group, 1)
+    channels = check.integer("channel_multiplier", channel_multiplier, 1), check.shape("x", x, 4)[1]
+    sliding = _filter(check, 2, weight, channels, mode=1, data_format="NCHW", **options)
+    filters = _core.flatten(_core.swap_axes(weight, 0, 1), 0, 1)[:, None]
+    return _core.conv(x, filters, None, sliding.window(), channels[1])
+
+
+def _conv2d_transpose(
+    dout: Tensor,
+    weight: Tensor,
+    input_size: Ints,
+    *,
+    out_channel: int,
+    pad_list: Ints | None,
+    group: int,
+    **options: Any,
+) -> Tensor:
+    check = Check("Conv2DTranspose")
+    check.integer("out_channel", out_channel, 1)  # programs give either side's; the weight decides
+    if pad_list:
+        options |= {"pad_mode": "pad", "pad": pad_list}
+    sliding = _filter(check, 2, weight, ("in", "out / group"), **options)
+    sizes = check.integers("input_size", _core.as_sizes(input_size), 4, least=0)[2:]
+    groups = check.integer("group", group, 1)
+    return _core.conv_transpose(dout, weight, None, sliding.window(), sizes, groups)
+
+
+def _conv3d_transpose(
+    dout: Tensor,
+    weight: Tensor,
+    *,
+    in_channel: int,
+    out_channel: int,
+    group: int,
+    output_padding: Ints,
+    **options: Any,
+) -> Tensor:
+    check = Check("Conv3DTranspose")
+    per_group = check.integer("out_channel", out_channel, 1) // check.integer("group", group, 1)
+    channels = check.integer("in_channel", in_channel, 1), per_group
+    sliding = _filter(check, 3, weight, channels, **options)
+    return transposed(check, dout, weight, None, sliding, _spatial(output_padding, 3), group)
+
+
+def _pool(
+    name: str, x: Tensor, kernel_size: Ints, strides: Ints, pad_mode: str, data_format: str
+) -> Any:
+    check = Check(name)
+    check.channels_first(data_format)
+    sliding = _sliding(check, 2, kernel_size, strides, pad_mode, 0)
+    if name == "AvgPool":
+        return AveragePooling(check, sliding, False, False, None)(x)
+    if name == "MaxPool":
+        return MaxPooling(check, sliding, False, False)(x)
+    # These positions count through a whole sample, not through one channel.
+    _, channels, height, width = check.shape("x", x, 4)
+    maxima, positions = MaxPooling(check, sliding, False, True)(x)
+    starts = _core.arange(0, channels, 1, int64)[:, None, None] * (height * width)
+    return maxima, _core.cast(positions + starts, int32)
+
+
+def _max_pool3d(
+    x: Tensor,
+    kernel_size: Ints,
+    strides: Ints,
+    pad_mode: str,
+    pad_list: Ints,
+    ceil_mode: bool | None,
+    data_format: str,
+) -> Any:
+    check = Check("MaxPool3D")
+    check.channels_first(data_format, "NCDHW")
+    sliding = _sliding(check, 3, kernel_size, strides, pad_mode, pad_list)
+    return MaxPooling(check, sliding, ceil_mode or False, False)(x)
+
+
+def _avg_pool3d(
+    x: Tensor,
+    kernel_size: Ints,
+    strides: Ints,
+    pad_mode: str,
+    pad: Ints,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int,
+    data_format: str,
+) -> Any:
+    check = Check("AvgPool3D")
+    check.channels_first(data_format, "NCDHW")
+    sliding = _sliding(check, 3, kernel_size, strides, pad_mode, pad)
+    if sliding.pad_mode == "same" and count_include_pad:
+        divisor_override = divisor_override or math.prod(sliding.size)
+    return AveragePooling(check, sliding, ceil_mode, count_include_pad, divisor_override)(x)
+
+
+def _max_with_positions(
+    check: Check, x: Tensor, sliding: Geometry, ceil_mode: bool, argmax_type: Type
+) -> tuple[Tensor, Tensor]:
+    if argmax_type not in (int32, int64):
+        raise check.refusal(TypeError, "argmax_type", argmax_type, "mindspore.int32 or int64")
+    maxima, positions = MaxPooling(check, sliding, ceil_mode, True)(x)
+    return maxima, _core.cast(positions, argmax_type)
+
+
+def _max2d_with_positions(
+    x: Tensor, kernel_size: Ints, strides: Ints | None, pads: Ints, dilation: Ints, **rest: Any
+) -> tuple[Tensor, Tensor]:
+    check = Check("MaxPoolWithArgmaxV2")
+    sliding = _sliding(check, 2, kernel_size, strides or kernel_size, "pad", pads, dilation)
+    return _max_with_positions(check, x, sliding, **rest)
+
+
+def _max3d_with_positions(
+    x: Tensor, ksize: Ints, strides: Ints, pads: Ints, dilation: Ints, data_format: str, **rest: Any
+) -> tuple[Tensor, Tensor]:
+    check = Check("MaxPool3DWithArgmax")
+    check.channels_first(data_format, "NCDHW")
+    sliding = _sliding(check, 3, ksize, strides, "pad", pads, dilation)
+    return _max_with_positions(check, x, sliding, **rest)
+
+
+def _max_unpool(
+    rank: int,
+    x: Tensor,
+    argmax: Tensor,
+    ksize: Ints,
+    strides: Ints,
+    pads: Ints,
+    output_shape: Ints,
+    data_format: str,
+) -> Tensor:
+    Check(f"MaxUnpool{rank}D").channels_first(data_format, _FORMATS[rank])
+    unpool = nn.max_unpool2d if rank == 2 else nn.max_unpool3d
+    return unpool(x, argmax, ksize, None if strides == (0,) * rank else strides, pads, output_shape)
+
+
+def _adaptive_max3d(x: Tensor, output_size: Any) -> Any:
+    return AdaptiveMaxPooling(Check("AdaptiveMaxPool3D"), 3, output_size, True)(x)
+
+
+def _im2col(x: Tensor, ksizes: Ints, strides: Ints, dilations: Ints, pads: Ints) -> Tensor:
+    check = Check("Im2Col")
+    return image_to_columns(check, x, geometry(check, 2, ksizes, strides, "pad", pads, dilations))
+
+
+def _col2im(x: Tensor, output_size: Any, *, padding: Ints, **options: Any) -> Tensor:
+    return nn.col2im(x, output_size, padding_value=padding, **options)
+
+
+_PADDING = {"pad_mode": "valid", "pad": 0}
+_STEPS = {"stride": 1, "dilation": 1, "group": 1}
+_POOL = {"kernel_size": 1, "strides": 1, "pad_mode": "valid"}
+
+# fmt: off
+for _rank, _format in _FORMATS.items():
+    define(f"Conv{_rank}D", partial(_conv, _rank), "x weight",
+           out_channel=..., kernel_size=..., mode=1, **_PADDING, **_STEPS, data_format=_format)
+    define(f"MaxUnpool{_rank}D", partial(_max_unpool, _rank), "x argmax",
+           ksize=..., strides=0, pads=0, output_shape=(), data_format=_format)
+for _name in ("Conv2DTranspose", "Conv2DBackpropInput"):
+    define(_name, _conv2d_transpose, "dout weight input_size", out_channel=..., kernel_size=...,
+           **_PADDING, pad_list=None, mode=1, **_STEPS, data_format="NCHW")
+define("Conv3DTranspose", _conv3d_transpose, "dout weight", in_channel=..., out_channel=...,
+       kernel_size=..., mode=1, **_PADDING, **_STEPS, output_padding=0, data_format="NCDHW")
+define("DepthwiseConv2dNative", _depthwise, "x weight",
+       channel_multiplier=..., kernel_size=..., mode=3, **_PADDING, **_STEPS)
+
+for _name in ("AvgPool", "MaxPool", "MaxPoolWithArgmax"):
+    define(_name, partial(_pool, _name), "x", **_POOL, data_format="NCHW")
+define("AvgPool3D", _avg_pool3d, "x", **_POOL, pad=0, ceil_mode=False, count_include_pad=True,
+       divisor_override=0, data_format="NCDHW")
+define("MaxPool3D", _max_pool3d, "x", **_POOL, pad_list=0, ceil_mode=None, data_format="NCDHW")
+define("MaxPool3DWithArgmax", _max3d_with_positions, "x", ksize=..., strides=..., pads=...,
+       dilation=(1, 1, 1), ceil_mode=False, data_format="NCDHW", argmax_type=int64)
+define("MaxPoolWithArgmaxV2", _max2d_with_positions, "x", kernel_size=..., strides=None, pads=0,
+       dilation=(1, 1), ceil_mode=False, argmax_type=int64)
+# fmt: on
+
+define("AdaptiveAvgPool2D", nn.adaptive_avg_pool2d, "input_x", output_size=...)
+define("AdaptiveAvgPool3D", nn.adaptive_avg_pool3d, "x", output_size=...)
+define(
+    "AdaptiveMaxPool2D", partial(nn.adaptive_max_pool2d, return_indices=True), "x", output_size=...
+)
+define("AdaptiveMaxPool3D", _adaptive_max3d, "x output_size")
+define("Col2Im", _col2im, "x output_size", kernel_size=..., dilation=1, padding=0, stride=1)
+define("Im2Col", _im2col, "x", ksizes=..., strides=1, dilations=1, pads=0)
