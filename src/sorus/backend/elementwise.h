@@ -6,6 +6,7 @@
 #include "sorus/core/placement.h"
 #include "sorus/ops/binary.h"
 #include "sorus/ops/element_math.h"
+#include "sorus/ops/special.h"
 #include "sorus/ops/unary.h"
 
 namespace sorus::backend {
@@ -73,6 +74,31 @@ KernelTable elementwise_kernels(DeviceType device) {
               {prim::less_equal, kOrdered<K, math::LessEqual>},
               {prim::where, kAll<K, math::Where>},
               {prim::keep_where_positive, kOrdered<K, math::KeepWherePositive>},
+              {prim::tan, kFloats<K, math::Tan>},
+              {prim::asin, kFloats<K, math::Asin>},
+              {prim::acos, kFloats<K, math::Acos>},
+              {prim::atan, kFloats<K, math::Atan>},
+              {prim::sinh, kFloats<K, math::Sinh>},
+              {prim::cosh, kFloats<K, math::Cosh>},
+              {prim::asinh, kFloats<K, math::Asinh>},
+              {prim::acosh, kFloats<K, math::Acosh>},
+              {prim::atanh, kFloats<K, math::Atanh>},
+              {prim::log2, kFloats<K, math::Log2>},
+              {prim::log10, kFloats<K, math::Log10>},
+              {prim::erfc, kFloats<K, math::Erfc>},
+              {prim::erfinv, kFloats<K, math::Erfinv>},
+              {prim::lgamma, kFloats<K, math::Lgamma>},
+              {prim::digamma, kFloats<K, math::Digamma>},
+              {prim::atan2, kFloats<K, math::Atan2>},
+              {prim::hypot, kFloats<K, math::Hypot>},
+              {prim::copysign, kFloats<K, math::Copysign>},
+              {prim::nextafter, kFloats<K, math::Nextafter>},
+              {prim::zeta, kFloats<K, math::Zeta>},
+              {prim::fmod, kOrdered<K, math::Fmod>},
+              {prim::gcd, kIntegers<K, math::Gcd>},
+              {prim::shift_left, kIntegers<K, math::ShiftLeft>},
+              {prim::shift_right, kIntegers<K, math::ShiftRight>},
+              {prim::complex, kComplex<K, math::Complex>},
           },
           is_single_value};
 }

@@ -1,70 +1,16 @@
 #include "sorus/ops/binary.h"
 
-#include <utility>
-
 #include "sorus/ops/copy.h"
-#include "sorus/ops/reduce.h"
-#include "sorus/ops/rules.h"
+#include "sorus/ops/elementwise_rules.h"
 #include "sorus/ops/unary.h"
 
 namespace sorus::prim {
 namespace {
 
-[[noreturn]] void refuse_broadcast(const Call& call) {
-  std::string shapes;
-  std::string histories;
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    const char* separator = i == 0 ? "" : i + 1 < call.inputs.size() ? ", " : " and ";
-    shapes += cat(separator, call.inputs[i].shape());
-    const std::string history = shape_history(cat("Operand ", i + 1), call.inputs[i]);
-    histories += cat(histories.empty() || history.empty() ? "" : "\n  ", history);
-  }
-  throw value_error(call.primitive.name, ": the shapes ", shapes, " do not broadcast.")
-      .note(histories)
-      .fix("make the sizes, counted from the right, equal or 1; expand_dims adds an axis.");
-}
-
-template <Domain kDomain>
-void broadcast_rule(Call& call) {
-  const Tensor& last = call.inputs.back();
-  require_dtype(call.primitive.name, last, kDomain);
-  call.outputs.push_back(spec_of(last));
-  Dims& shape = call.outputs[0].shape;
-  for (const Tensor& input : call.inputs) {
-    if (input.shape() == shape) continue;
-    std::optional<Dims> joint = broadcast_shapes(shape, input.shape());
-    if (!joint) refuse_broadcast(call);
-    shape = std::move(*joint);
-  }
-}
-
 template <Domain kDomain>
 void comparison_rule(Call& call) {
   broadcast_rule<kDomain>(call);
   call.outputs[0].dtype = DType::Bool;
-}
-
-// The gradient of one input, still in the output's shape; undefined if it is zero.
-using Rule = Tensor (*)(const Tensor& g, TensorSpan x, size_t input);
-
-template <Rule kRule>
-Tensor unbroadcast(const Backward& backward, size_t input) {
-  const Tensor gradient = kRule(backward.gradient(), backward.inputs, input);
-  return gradient.defined() ? ops::sum_to(gradient, backward.input_specs[input].shape) : gradient;
-}
-
-template <Rule kRule>
-constexpr auto kDerivative = per_input<unbroadcast<kRule>>;
-
-constexpr Primitive elementwise(const char* name, void (*shape_rule)(Call&),
-                                Tensors (*derivative)(const Backward&) = nullptr,
-                                Saves saves = Saves::Inputs) {
-  return {.name = name,
-          .shape_rule = shape_rule,
-          .derivative = derivative,
-          .saves = saves,
-          .labels = elementwise_labels,
-          .shaping = Shaping::Keeps};
 }
 
 using Arg = const Tensor&;
@@ -105,6 +51,20 @@ Tensor d_keep(Arg g, TensorSpan x, size_t i) {
 
 }  // namespace
 
+void refuse_broadcast(const Call& call) {
+  std::string shapes;
+  std::string histories;
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const char* separator = i == 0 ? "" : i + 1 < call.inputs.size() ? ", " : " and ";
+    shapes += cat(separator, call.inputs[i].shape());
+    const std::string history = shape_history(cat("Operand ", i + 1), call.inputs[i]);
+    histories += cat(histories.empty() || history.empty() ? "" : "\n  ", history);
+  }
+  throw value_error(call.primitive.name, ": the shapes ", shapes, " do not broadcast.")
+      .note(histories)
+      .fix("make the sizes, counted from the right, equal or 1; expand_dims adds an axis.");
+}
+
 constinit const Primitive add =
     elementwise("add", broadcast_rule<kAnyDType>, kDerivative<d_add>, Saves::Nothing);
 constinit const Primitive sub =
@@ -134,14 +94,6 @@ constinit const Primitive keep_where_positive =
 
 namespace sorus::ops {
 namespace {
-
-Tensor binary(const Primitive& primitive, const Operand& a, const Operand& b, DType dtype) {
-  return apply_one(primitive, {a.as(dtype), b.as(dtype)});
-}
-
-Tensor binary(const Primitive& primitive, const Operand& a, const Operand& b) {
-  return binary(primitive, a, b, common_dtype(a, b));
-}
 
 // In products and quotients alone, MindSpore lets a 0-d tensor adopt the other's width as a number
 // does. Programs rely on it: x / Tensor(np.sqrt(d)) stays float32.

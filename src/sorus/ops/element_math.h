@@ -12,8 +12,10 @@
 
 namespace sorus::math {
 
-using std::abs, std::cos, std::erf, std::exp, std::expm1, std::floor, std::fmod, std::isnan,
-    std::log, std::log1p, std::nearbyint, std::pow, std::sin, std::sqrt, std::tanh;
+using std::abs, std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atan2, std::atanh,
+    std::copysign, std::cos, std::cosh, std::erf, std::erfc, std::exp, std::expm1, std::floor,
+    std::fmod, std::hypot, std::isnan, std::lgamma, std::log, std::log10, std::log1p, std::log2,
+    std::nearbyint, std::nextafter, std::pow, std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
 
 template <class T>
 SORUS_INLINE T select(bool condition, T if_true, T if_false) {
@@ -57,13 +59,17 @@ SORUS_INLINE T floor_quotient(T a, T b) {
 
 // An integer modulo zero is 0.
 template <class T>
-SORUS_INLINE T floor_remainder(T a, T b) {
-  T remainder = 0;
+SORUS_INLINE T truncated_remainder(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
-    if (b != 0 && !(std::is_signed_v<T> && b == T(-1))) remainder = a % b;
+    return b == 0 || (std::is_signed_v<T> && b == T(-1)) ? 0 : a % b;
   } else {
-    remainder = fmod(a, b);
+    return fmod(a, b);
   }
+}
+
+template <class T>
+SORUS_INLINE T floor_remainder(T a, T b) {
+  const T remainder = truncated_remainder(a, b);
   return remainder != 0 && (remainder > 0) != (b > 0) ? remainder + b : remainder;
 }
 
@@ -81,6 +87,98 @@ SORUS_INLINE T power(T base, T exponent) {
   } else {
     return exponent == T(0) ? T(1) : pow(base, exponent);
   }
+}
+
+template <class T>
+SORUS_INLINE T common_divisor(T a, T b) {
+  while (b != 0) {
+    const T remainder = truncated_remainder(a, b);
+    a = b;
+    b = remainder;
+  }
+  return magnitude(a);
+}
+
+// A count that is negative or beyond the width shifts every bit out.
+template <class T>
+SORUS_INLINE T shifted_left(T x, T count) {
+  return wrapping(count) < 8 * sizeof(T) ? T(wrapping(x) << count) : T(0);
+}
+
+template <class T>
+SORUS_INLINE T shifted_right(T x, T count) {
+  return wrapping(count) < 8 * sizeof(T) ? x >> count : x >> (8 * sizeof(T) - 1) >> 1;
+}
+
+// NOLINTBEGIN(modernize-use-std-numbers): GPU kernels are compiled without <numbers>
+constexpr double kPi = 3.141592653589793;
+constexpr double kErfSlope = 1.1283791670955126;  // 2 / √π
+// NOLINTEND(modernize-use-std-numbers)
+
+// Winitzki's approximation, good to three digits, refined by Halley's method.
+template <class T>
+SORUS_INLINE T inverse_erf(T y) {
+  const T size = abs(y);
+  if (size == 1) return y * std::numeric_limits<T>::infinity();
+  constexpr double kShape = 0.147;
+  const T log_tail = log1p(-size * size);
+  const T t = T(2 / (kPi * kShape)) + log_tail / 2;
+  const T u = -log_tail / T(kShape);
+  T x = sqrt(u / (sqrt(t * t + u) + t));
+  for (int step = 0; step < (sizeof(T) == 4 ? 2 : 3); ++step) {
+    const T excess = size < T(0.5) ? erf(x) - size : (1 - size) - erfc(x);
+    x -= excess / (T(kErfSlope) * exp(-x * x) + x * excess);
+  }
+  return copysign(x, y);
+}
+
+// Reflects x to the positive axis, and steps up to where the asymptotic series is exact.
+SORUS_INLINE double digamma(double x) {
+  double sum = 0;
+  if (x < 0) {
+    if (x == floor(x)) return std::numeric_limits<double>::quiet_NaN();
+    sum = -kPi / tan(kPi * (x - nearbyint(x)));
+    x = 1 - x;
+  }
+  while (x < 16) {
+    sum -= 1 / x;
+    x += 1;
+  }
+  const double r = 1 / (x * x);
+  const double series = r * (1. / 12 - r * (1. / 120 - r * (1. / 252 - r * (1. / 240 - r / 132))));
+  return sum + log(x) - 0.5 / x - series;
+}
+
+// Σ (q + k)^-s for q > 0: ten terms, and the rest by the Euler–Maclaurin formula.
+SORUS_INLINE double zeta_series(double s, double q) {
+  double sum = 0;
+  for (int k = 0; k < 10; ++k) sum += pow(q + k, -s);
+  const double a = q + 10;
+  // B(2k) / (2k)!, from k = 8 down.
+  const double bernoulli[] = {-3617 / 10670622842880000.,
+                              1 / 74724249600.,
+                              -691 / 1307674368000.,
+                              1 / 47900160.,
+                              -1 / 1209600.,
+                              1 / 30240.,
+                              -1 / 720.,
+                              1 / 12.};
+  double series = 0;
+  for (int k = 8; k > 0; --k) {
+    series = bernoulli[8 - k] + series * (s + 2 * k - 1) * (s + 2 * k) / (a * a);
+  }
+  const double scale = pow(a, 1 - s);
+  return scale == 0 ? sum : sum + scale * (1 / (s - 1) + (0.5 + series * s / a) / a);
+}
+
+SORUS_INLINE double hurwitz_zeta(double s, double q) {
+  if (s < 1) return std::numeric_limits<double>::quiet_NaN();
+  if (s == 1 || (q <= 0 && q == floor(q))) return std::numeric_limits<double>::infinity();
+  if (q > 0) return zeta_series(s, q);
+  // The terms below zero are the difference of two series, however many they are.
+  const double fraction = q - floor(q);
+  return zeta_series(s, fraction) +
+         pow(-1., s) * (zeta_series(s, floor(q) + 1 - q) - zeta_series(s, 1 - q));
 }
 
 #define SORUS_FUNCTION(Name, arity, compares, parameters, expression) \
@@ -117,6 +215,21 @@ SORUS_UNARY(Sigmoid, T(1) / (T(1) + exp(-x)));
 SORUS_UNARY(Relu, select(x <= T(0), T(0), x));
 SORUS_UNARY(Imag, x.imag());
 SORUS_UNARY(Conj, conj(x));
+SORUS_UNARY(Tan, tan(x));
+SORUS_UNARY(Asin, asin(x));
+SORUS_UNARY(Acos, acos(x));
+SORUS_UNARY(Atan, atan(x));
+SORUS_UNARY(Sinh, sinh(x));
+SORUS_UNARY(Cosh, cosh(x));
+SORUS_UNARY(Asinh, asinh(x));
+SORUS_UNARY(Acosh, acosh(x));
+SORUS_UNARY(Atanh, atanh(x));
+SORUS_UNARY(Log2, log2(x));
+SORUS_UNARY(Log10, log10(x));
+SORUS_UNARY(Erfc, erfc(x));
+SORUS_UNARY(Erfinv, inverse_erf(x));
+SORUS_UNARY(Lgamma, lgamma(x));
+SORUS_UNARY(Digamma, digamma(x));
 
 SORUS_BINARY(Add, wrapping(a) + wrapping(b));
 SORUS_BINARY(Sub, wrapping(a) - wrapping(b));
@@ -131,6 +244,16 @@ SORUS_BINARY(BitwiseAnd, a& b);
 SORUS_BINARY(BitwiseOr, a | b);
 SORUS_BINARY(BitwiseXor, a ^ b);
 SORUS_BINARY(KeepWherePositive, select(b > T(0), a, T(0)));
+SORUS_BINARY(Atan2, atan2(a, b));
+SORUS_BINARY(Hypot, hypot(a, b));
+SORUS_BINARY(Copysign, copysign(a, b));
+SORUS_BINARY(Nextafter, nextafter(a, b));
+SORUS_BINARY(Zeta, hurwitz_zeta(a, b));
+SORUS_BINARY(Fmod, truncated_remainder(a, b));
+SORUS_BINARY(Gcd, common_divisor(a, b));
+SORUS_BINARY(ShiftLeft, shifted_left(a, b));
+SORUS_BINARY(ShiftRight, shifted_right(a, b));
+SORUS_BINARY(Complex, T(a.real(), b.real()));
 
 SORUS_COMPARISON(Equal, a == b);
 SORUS_COMPARISON(NotEqual, a != b);

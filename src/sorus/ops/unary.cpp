@@ -6,37 +6,10 @@
 #include "sorus/ops/binary.h"
 #include "sorus/ops/copy.h"
 #include "sorus/ops/creation.h"
-#include "sorus/ops/rules.h"
+#include "sorus/ops/elementwise_rules.h"
 
 namespace sorus::prim {
 namespace {
-
-// The gradient of the input, from that of the output and the one tensor that was saved.
-using Rule = Tensor (*)(const Tensor& g, const Tensor& saved);
-
-template <Rule kRule, Saves kSaves>
-Tensors derivative(const Backward& backward) {
-  const Tensor& saved = kSaves == Saves::Inputs ? backward.inputs[0] : backward.outputs[0];
-  return {kRule(backward.gradient(), saved)};
-}
-
-// A step function: its derivative is zero.
-constexpr Primitive unary(const char* name, void (*shape_rule)(Call&)) {
-  return {.name = name,
-          .shape_rule = shape_rule,
-          .labels = elementwise_labels,
-          .shaping = Shaping::Keeps};
-}
-
-template <Saves kSaves, Rule kRule>
-constexpr Primitive unary(const char* name, void (*shape_rule)(Call&)) {
-  return {.name = name,
-          .shape_rule = shape_rule,
-          .derivative = derivative<kRule, kSaves>,
-          .saves = kSaves,
-          .labels = elementwise_labels,
-          .shaping = Shaping::Keeps};
-}
 
 template <Domain kDomain>
 void real_result(Call& call) {
@@ -92,10 +65,6 @@ constinit const Primitive conj = unary<Saves::Nothing, d_conj>("conj", like_inpu
 
 namespace sorus::ops {
 namespace {
-
-Tensor analytic(const Primitive& primitive, const Tensor& x) {
-  return apply_one(primitive, {cast(x, promote(x.dtype(), Kind::Float))});
-}
 
 Tensor rounding(const Primitive& primitive, const Tensor& x) {
   return is_inexact(x.dtype()) ? apply_one(primitive, {x}) : copy(stop_gradient(x));

@@ -79,6 +79,36 @@ def truncated_quotient(a, b):
     return np.trunc(a.astype(float) / b)
 
 
+def special(name, reference, low=-3, high=3, function=None):
+    """A rarer function, in a few dtypes: the loops that feed it are those of the others."""
+    return Record(
+        name,
+        function or getattr(ops, name),
+        lambda x: reference(x.astype(float)),
+        samples=[values((2, 9), low=low, high=high)],
+        empty=[values((0, 3))],
+        dtypes=(ms.float32, ms.float64),
+        refused=COMPLEX,
+    )
+
+
+def special_pair(name, reference, dtypes=(ms.float32, ms.float64), low=(-3, -3), **options):
+    return Record(
+        name,
+        getattr(_core, name),
+        reference,
+        samples=[(Values((2, 1, 4), low[0]), Values((3, 1), low[1]))],
+        empty=[values((0, 3), (3,))],
+        dtypes=dtypes,
+        refused=COMPLEX,
+        **options,
+    )
+
+
+def complex_of(dtype):
+    return ms.complex128 if dtype is ms.float64 else ms.complex64
+
+
 def cast(dtype):
     def reference(x):
         return x if dtype in COMPLEX or dtype is ms.bool_ else x.real
@@ -119,6 +149,28 @@ RECORDS = [
     analytic("reciprocal", np.reciprocal, low=1),
     analytic("erf", scipy.special.erf, ORDERED),
     analytic("sigmoid", scipy.special.expit, ORDERED),
+    *(special(name, getattr(np, name)) for name in ("sinh", "cosh", "arctan", "arcsinh")),
+    *(special(name, getattr(np, name), -1, 1) for name in ("tan", "arcsin", "arccos", "arctanh")),
+    *(special(name, getattr(np, name), low=1) for name in ("arccosh", "log2", "log10")),
+    special("erfc", scipy.special.erfc),
+    special("erfinv", scipy.special.erfinv, -1, 1),
+    special("lgamma", scipy.special.gammaln),
+    special("digamma", scipy.special.digamma),
+    special("zeta", lambda q: scipy.special.zeta(3, q), function=lambda q: ops.zeta(3, q)),
+    special_pair("atan2", np.arctan2),
+    special_pair("hypot", np.hypot),
+    special_pair("copysign", np.copysign),
+    special_pair("nextafter", np.nextafter),
+    special_pair("fmod", np.fmod, (ms.int8, ms.uint64, ms.float32, ms.float64), low=(-3, 1)),
+    special_pair("make_complex", lambda a, b: a + 1j * b, result_dtype=complex_of),
+    *(
+        special_pair(name, reference, (ms.int32, ms.uint64), (-3, low), differentiable=False)
+        for name, reference, low in [
+            ("gcd", np.gcd, -3),
+            ("shift_left", np.left_shift, 0),
+            ("shift_right", np.right_shift, 0),
+        ]
+    ),
     binary("add", np.add),
     binary("sub", on_bytes(np.subtract)),
     binary("mul", np.multiply),

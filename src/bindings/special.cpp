@@ -1,0 +1,47 @@
+// The rarer element-wise functions.
+
+#include "sorus/ops/special.h"
+
+#include <utility>
+
+#include "bindings/module.h"
+
+namespace sorus::python {
+namespace {
+
+void bind_special(nb::module_& module) {
+  for (const auto& [name, function] : {std::pair{"tan", &ops::tan},
+                                       {"asin", ops::asin},
+                                       {"acos", ops::acos},
+                                       {"atan", ops::atan},
+                                       {"sinh", ops::sinh},
+                                       {"cosh", ops::cosh},
+                                       {"asinh", ops::asinh},
+                                       {"acosh", ops::acosh},
+                                       {"atanh", ops::atanh},
+                                       {"log2", ops::log2},
+                                       {"log10", ops::log10},
+                                       {"erfc", ops::erfc},
+                                       {"erfinv", ops::erfinv},
+                                       {"lgamma", ops::lgamma},
+                                       {"digamma", ops::digamma}}) {
+    def_explained(module, name, function, "input"_a);
+  }
+  for (const auto& [name, function] : {std::pair{"atan2", &ops::atan2},
+                                       {"hypot", ops::hypot},
+                                       {"copysign", ops::copysign},
+                                       {"nextafter", ops::nextafter},
+                                       {"zeta", ops::zeta},
+                                       {"fmod", ops::fmod},
+                                       {"gcd", ops::gcd},
+                                       {"shift_left", ops::shift_left},
+                                       {"shift_right", ops::shift_right},
+                                       {"make_complex", ops::complex}}) {
+    def_explained(module, name, function, "input"_a, "other"_a);
+  }
+}
+
+const Area kArea(bind_special);
+
+}  // namespace
+}  // namespace sorus::python
