@@ -72,7 +72,6 @@ class TensorMethods(_core.TensorBase):
     nonzero = _unary(_core.nonzero)
     real = _unary(_core.real)
     reciprocal = _unary(_core.reciprocal)
-    round = _unary(_core.round)
     rsqrt = _unary(_core.rsqrt)
     sigmoid = _unary(_core.sigmoid)
     sign = _unary(_core.sign)
@@ -281,11 +280,24 @@ class TensorMethods(_core.TensorBase):
         values = self if dtype is None else self.astype(dtype)
         return _core.mean(values, chosen_axes(axis, dim), keep_dims or keepdim)
 
-    def var(self, axis: Axes = None, ddof: Int = 0, keepdims: Flag = False) -> Tensor:
-        return _core.variance(self, chosen_axes(axis), keepdims, Int(ddof))
+    def var(
+        self,
+        axis: Axes = None,
+        ddof: Int = 0,
+        keepdims: Flag = False,
+        *,
+        dim: Axes = None,
+        correction: Int | None = None,
+        keepdim: Flag | None = None,
+    ) -> Tensor:
+        """Divide by n - ddof; with one of PyTorch's keywords, by n - correction, or else n - 1."""
+        if correction is not None or dim is not None or keepdim is not None:
+            ddof = 1 if correction is None else correction
+        return _core.variance(self, chosen_axes(axis, dim), keepdim or keepdims, Int(ddof))
 
-    def std(self, axis: Axes = None, ddof: Int = 0, keepdims: Flag = False) -> Tensor:
-        return self.var(axis, ddof, keepdims).sqrt()
+    def std(self, axis: Axes = None, ddof: Int = 0, keepdims: Flag = False, **named: Any) -> Tensor:
+        """Return the root of `var`, which has the same parameters."""
+        return self.var(axis, ddof, keepdims, **named).sqrt()
 
     def any(
         self, axis: Axes = None, keep_dims: Flag = False, *, dim: Axes = None, keepdim: Flag = False
@@ -359,6 +371,22 @@ def with_indices(
     return (values, indices) if keep else (values.squeeze(axis), indices.squeeze(axis))
 
 
+def bounded(x: Any, axes: Axes, side: str, initial: Operand | None, where: Any) -> Any:
+    """Let `initial`, the "min" or "max" of every result, stand in for what `where` leaves out."""
+    mask = None if where is True else where  # True is the default of Tensor.max
+    if initial is None:
+        if mask is not None:
+            cause = "An extreme with `where` needs `initial`, for when nothing is marked."
+            raise error(ValueError, cause, fix="pass initial too, such as 0 or float('inf').")
+        return x
+    x = _core.identity(x)  # or explain that it is no tensor
+    if x.size == 0:
+        x = _core.add(_core.sum(x, axes, True), initial).astype(x.dtype)
+    elif mask is not None:
+        x = _core.where(mask, x, initial).astype(x.dtype)
+    return x.clamp(**{side: initial}).astype(x.dtype)
+
+
 def _extreme(
     x: TensorMethods,
     reduce: Callable[..., Tensor],
@@ -368,8 +396,13 @@ def _extreme(
     *,
     axis: Any = None,
     keepdims: Flag = False,
+    initial: Operand | None = None,
+    where: Tensor | None = None,
     return_indices: Flag = False,
 ) -> Any:
+    if initial is not None or where is not None:
+        side = "min" if reduce is _core.max else "max"
+        x = bounded(x, chosen_axes(axis, dim), side, initial, where)
     if isinstance(dim, Integral):
         return with_indices(x, find, Int(dim), keepdim or keepdims)
     if return_indices:

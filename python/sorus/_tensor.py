@@ -202,7 +202,7 @@ class Tensor(TensorMethods):
         return float(self._item())
 
     def __round__(self) -> Tensor:
-        return self.round()
+        return _core.round(self)
 
     def __complex__(self) -> complex:
         return complex(self._item())

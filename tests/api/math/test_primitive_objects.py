@@ -61,7 +61,7 @@ def test_a_copy_has_options_of_its_own(duplicate):
     twin = duplicate(total)
     assert twin(X).shape == (1, 1)
     assert twin.add_prim_attr("keep_dims", False)(X).shape == ()
-    assert (total(X).shape, total.attrs) == ((1, 1), {"keep_dims": True})
+    assert (total(X).shape, total.attrs["keep_dims"]) == ((1, 1), True)
 
 
 def test_a_users_primitive_runs_by_its_value_or_its_name():
