@@ -15,11 +15,21 @@ if not _startup.is_command():
 
     from sorus import _importer, context, dtype, nn, ops
     from sorus._dlpack import from_dlpack, to_dlpack
-    from sorus._jit import jit, jit_class, lazy_inline, ms_function, mutable, no_inline
+    from sorus._jit import JitConfig, jit, jit_class, lazy_inline, ms_function, mutable, no_inline
     from sorus._recording import no_recording as _no_grad  # noqa: F401
     from sorus._self_test import run_check
     from sorus._tensor import Tensor, tensor
-    from sorus.autodiff import get_grad, grad, value_and_grad
+    from sorus.autodiff import (
+        get_grad,
+        grad,
+        jacfwd,
+        jacrev,
+        jvp,
+        recompute,
+        value_and_grad,
+        vjp,
+        vmap,
+    )
     from sorus.context import (
         COMPATIBLE,
         GRAPH_MODE,
@@ -96,6 +106,7 @@ __all__ = [
     "LAX",
     "PYNATIVE_MODE",
     "STRICT",
+    "JitConfig",
     "Parameter",
     "ParameterTuple",
     "Tensor",
@@ -132,8 +143,11 @@ __all__ = [
     "int_",
     "intc",
     "intp",
+    "jacfwd",
+    "jacrev",
     "jit",
     "jit_class",
+    "jvp",
     "lazy_inline",
     "load_checkpoint",
     "load_param_into_net",
@@ -144,6 +158,7 @@ __all__ = [
     "no_inline",
     "ops",
     "pytype_to_dtype",
+    "recompute",
     "run_check",
     "save_checkpoint",
     "set_context",
@@ -162,4 +177,6 @@ __all__ = [
     "uintp",
     "ushort",
     "value_and_grad",
+    "vjp",
+    "vmap",
 ]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
+from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from sorus._check import Check
 from sorus._missing import nearest
+from sorus._one_forward import anticipate, run_as_graph
 from sorus.errors import error
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,7 +53,7 @@ def jit(
             close = nearest(key, [*_CHOICES, "fullgraph", *_OPTIONS], 1)
             fix = f"write {close[0]}." if close else "remove it."
             raise error(ValueError, f"jit has no option {key!r}.", fix=fix)
-    return _mark if function is None else _mark(function)
+    return _as_graph if function is None else _as_graph(function)
 
 
 def ms_function(
@@ -114,6 +117,46 @@ def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
         if isinstance(input_data, plain):
             return marked(input_data)
     return input_data
+
+
+class JitConfig:
+    """Options for MindSpore's compiler. None changes a result."""
+
+    def __init__(
+        self,
+        jit_level: str = "",
+        exc_mode: str = "auto",
+        jit_syntax_level: str = "",
+        debug_level: str = "RELEASE",
+        infer_boost: str = "off",
+        **kwargs: Any,
+    ) -> None:
+        if jit_level not in ("", "O0", "O1", "O2", "O3"):
+            raise Check("JitConfig").refusal(ValueError, "jit_level", jit_level, "'O0' to 'O3'")
+        self.jit_config_dict = kwargs | {
+            "jit_level": jit_level,
+            "exc_mode": exc_mode,
+            "jit_syntax_level": jit_syntax_level,
+            "debug_level": debug_level,
+            "infer_boost": infer_boost,
+        }
+
+
+def _as_graph(function: Any) -> Any:
+    if not isinstance(_mark(function), FunctionType | MethodType):
+        return function  # a Cell must keep its members
+    is_method = "." in function.__qualname__.rpartition("<locals>.")[2]
+    owners: set[int] = set()
+
+    @functools.wraps(function)
+    def compiled(*args: Any, **kwargs: Any) -> Any:
+        owner = getattr(function, "__self__", args[0] if is_method and args else None)
+        if id(owner) not in owners:
+            owners.add(id(owner))
+            anticipate(function, owner)
+        return run_as_graph(function, *args, **kwargs)
+
+    return compiled
 
 
 def _mark(function: F) -> F:

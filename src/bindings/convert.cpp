@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "sorus/autodiff/vmap.h"
 #include "sorus/core/error.h"
 
 namespace sorus::python {
@@ -145,7 +146,11 @@ ops::Operand Converter<ops::Operand>::load(nb::handle object) {
 }
 
 Scalar Converter<Scalar>::load(nb::handle object) {
-  if (is_tensor(object)) return from_python<Tensor>(object).item();
+  if (is_tensor(object)) {
+    const auto tensor = from_python<Tensor>(object);
+    require_one_value(tensor);
+    return tensor.item();
+  }
   if (const std::optional<Scalar> number = plain_number(object)) return *number;
   throw type_error("Expected a number, but got ", class_of(object), ".")
       .fix("pass an int or a float.");

@@ -1,39 +1,146 @@
-// Modes: the tape, and an observer that shows Python every call.
+// Modes: the tape, custom derivatives, vmap, and an observer that shows Python every call.
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <nanobind/typing.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "bindings/module.h"
+#include "sorus/autodiff/custom.h"
+#include "sorus/autodiff/recompute.h"
 #include "sorus/autodiff/tape.h"
+#include "sorus/autodiff/vmap.h"
 #include "sorus/core/placement.h"
+#include "sorus/ops/write.h"
 
 namespace sorus::python {
 namespace {
 
 thread_local bool is_on_tape = false;
 
-// Runs `function` on a new tape. It returns (result, outputs, seeds or None), so that Python can
-// pick the outputs from whatever the user's function gave.
+// Runs `function` on `tape`. It returns a tuple whose second item lists the outputs, so that Python
+// can pick them from whatever the user's function gave.
+std::pair<nb::object, Tensors> run_on(Tape& tape, const nb::callable& function,
+                                      TensorSpan sources) {
+  for (const Tensor& source : sources) tape.watch(source);
+  const Scoped resumed(recording_paused(), false);
+  const Scoped on_tape(is_on_tape, true);
+  const ModeScope recording(tape);
+  nb::object answer = function();
+  Tensors outputs = from_python<Tensors>(answer[1]);
+  for (const Tensor& output : outputs) output.refresh();
+  return {std::move(answer), std::move(outputs)};
+}
+
+// `function` returns (result, outputs, seeds or None).
 nb::tuple differentiate(const nb::callable& function, const std::vector<Tensor>& sources) {
   Tape tape;
-  for (const Tensor& source : sources) tape.watch(source);
-  nb::object answer;
-  Tensors outputs;
-  {
-    const Scoped resumed(recording_paused(), false);
-    const Scoped on_tape(is_on_tape, true);
-    const ModeScope recording(tape);
-    answer = function();
-    outputs = from_python<Tensors>(answer[1]);
-    for (const Tensor& output : outputs) output.refresh();
-  }
+  const auto [answer, outputs] = run_on(tape, function, sources);
   const Tensors seeds = answer[2].is_none() ? Tensors() : from_python<Tensors>(answer[2]);
   return nb::make_tuple(answer[0], tape.gradients(outputs, seeds));
+}
+
+// A forward pass whose gradients are asked for later.
+struct Recording {
+  Tape tape;
+  Tensors sources;
+  Tensors outputs;
+
+  // A write gives a snapshot memory of its own, and `set_data` gives the parameter new memory.
+  bool still_holds(size_t number, const Tensor& source) const {
+    return number < sources.size() && sources[number].data() == source.data();
+  }
+};
+
+void bind_recording(nb::module_& module) {
+  nb::class_<Recording>(module, "Recording")
+      .def(nb::init())
+      .def(
+          "run",
+          [](Recording& self, const nb::callable& function, const std::vector<Tensor>& sources) {
+            const auto [answer, outputs] = run_on(self.tape, function, sources);
+            self.sources = snapshots(sources);
+            self.outputs = snapshots(outputs);
+            return nb::borrow<nb::any>(answer[0]);
+          },
+          "function"_a, "sources"_a, "Runs `function`, which returns (result, outputs).")
+      .def("still_holds", &Recording::still_holds, "number"_a, "source"_a,
+           "Whether the source with this number is as it was at the end of the run.")
+      .def(
+          "gradients",
+          [](const Recording& self, const Tensors& seeds) {
+            return self.tape.gradients_keeping_tape(self.outputs, seeds);
+          },
+          "seeds"_a)
+      .def(
+          "last_gradients",
+          [](Recording& self, const Tensors& seeds, const std::vector<size_t>& numbers) {
+            self.tape.narrow(numbers);
+            const size_t count = std::min(seeds.size(), self.outputs.size());
+            return self.tape.gradients(TensorSpan(self.outputs).first(count), seeds);
+          },
+          "seeds"_a, "numbers"_a,
+          "Uses the tape up, for the outputs that have seeds and the sources with these numbers.");
+}
+
+// Python's rule takes (inputs, outputs, gradients, wanted), and returns tensors or Nones.
+CustomRule rule_from(nb::callable rule) {
+  return [rule = std::move(rule)](const CustomBackward& backward) {
+    const auto listed = [](TensorSpan tensors) { return Tensors(tensors.begin(), tensors.end()); };
+    const std::vector<bool> wanted(backward.wanted.begin(), backward.wanted.end());
+    const nb::object answer =
+        rule(listed(backward.inputs), listed(backward.outputs), listed(backward.gradients), wanted);
+    Tensors gradients;
+    for (nb::handle item : answer) gradients.push_back(from_python<MaybeTensor>(item));
+    return gradients;
+  };
+}
+
+void bind_custom_derivatives(nb::module_& module) {
+  module.def(
+      "with_derivative",
+      [](const Tensors& outputs, const Tensors& inputs, nb::callable rule) {
+        return with_derivative(outputs, inputs, rule_from(std::move(rule)));
+      },
+      "outputs"_a, "inputs"_a, "rule"_a);
+  module.def(
+      "hook_gradient",
+      [](const Tensor& x, nb::callable rule) { hook_gradient(x, rule_from(std::move(rule))); },
+      "x"_a, "rule"_a);
+  module.def(
+      "recompute",
+      [](const nb::callable& function) {
+        return recompute([&] { return from_python<Tensors>(function()); });
+      },
+      "function"_a, "Runs `function`, which returns a list of tensors.");
+}
+
+// `function` takes a stand-in for each batch, and returns a list of tensors. Those that do not
+// depend on the batches come back as None.
+nb::list vmap(const nb::callable& function, const Tensors& batches) {
+  Batcher batcher(batches[0].size(0));
+  Tensors stand_ins;
+  for (const Tensor& batch : batches) stand_ins.push_back(batcher.stand_in_for(batch));
+  const Tensors unwritten = snapshots(stand_ins);
+  Tensors examples;
+  {
+    const BatchScope batching(batcher);
+    examples = from_python<Tensors>(function(stand_ins));
+    for (const Tensor& example : examples) example.refresh();
+  }
+  for (size_t i = 0; i < batches.size(); ++i) {
+    const bool was_written = stand_ins[i].id() != unwritten[i].id();
+    if (was_written) ops::write(batches[i], batcher.batch_of(stand_ins[i]));
+  }
+  nb::list results;
+  for (const Tensor& example : examples) {
+    results.append(batcher.varies(example) ? to_python(batcher.batch_of(example)) : nb::none());
+  }
+  return results;
 }
 
 // A finished call. It owns what `Call` only borrows.
@@ -115,6 +222,10 @@ void bind_modes(nb::module_& module) {
   module.def("pause_recording",
              [](bool paused) { return std::exchange(recording_paused(), paused); });
   module.def("is_differentiating", [] { return is_on_tape && !recording_paused(); });
+  module.def("is_transforming", [] { return is_on_tape || recording_paused() || is_batching(); });
+  module.def("vmap", vmap, "function"_a, "batches"_a);
+  bind_recording(module);
+  bind_custom_derivatives(module);
   bind_observer(module);
 }
 

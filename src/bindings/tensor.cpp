@@ -8,6 +8,7 @@
 
 #include "bindings/gil.h"
 #include "bindings/module.h"
+#include "sorus/autodiff/vmap.h"
 #include "sorus/core/error.h"
 #include "sorus/ops/binary.h"
 #include "sorus/ops/copy.h"
@@ -84,6 +85,7 @@ SmallVector<ops::Subscript, 4> subscripts(nb::handle key) {
 // Lends a contiguous host tensor's bytes to Python, and keeps them alive.
 struct Memory {
   explicit Memory(const Tensor& x) : tensor(ops::on_host(x)), anchor(tensor.storage()) {
+    require_one_value(x);
     // Python may write through the buffer without telling us.
     tensor.storage().prepare_write();
   }
@@ -165,7 +167,11 @@ void bind_tensor(nb::module_& module) {
       .def_prop_ro("device", [](const TensorBase& self) { return to_text(self.tensor.device()); })
       .def_prop_ro("_gpu", [](const TensorBase& self) { return gpu_number(self.tensor.device()); })
       .def("is_contiguous", [](const TensorBase& self) { return self.tensor.is_contiguous(); })
-      .def("_item", [](const TensorBase& self) { return self.tensor.item(); })
+      .def("_item",
+           [](const TensorBase& self) {
+             require_one_value(self.tensor);
+             return self.tensor.item();
+           })
       .def("__neg__", [](const TensorBase& self) { return ops::neg(self.tensor); })
       .def("__abs__", [](const TensorBase& self) { return ops::abs(self.tensor); })
       .def(

@@ -155,16 +155,6 @@ def test_to_float_keeps_what_is_written_to_state():
     assert net.written.asnumpy() == pytest.approx([5, 0.1], rel=1e-7)
 
 
-def test_bprop_is_refused_only_under_differentiation():
-    class Custom(Scale):
-        def bprop(self, x, out, dout):
-            return (dout,)
-
-    assert Custom()(Tensor(1.0)).asnumpy().tolist() == [2, 2]
-    with pytest.raises(NotImplementedError, match="Custom defines bprop"):
-        sorus.grad(Custom())(Tensor(1.0))
-
-
 class Forgetful(nn.Cell):
     def __init__(self, member=None):
         self.member = member

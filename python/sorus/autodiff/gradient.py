@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ParamSpec, cast
+from typing import Any, NamedTuple, ParamSpec, cast
 
 from sorus import _core
 from sorus._check import Check
 from sorus._jit import Mutable
 from sorus._nested import map_tensors, tensors_in, with_tensors
+from sorus._one_forward import Arguments, Differentiator, Key, call_with, claim, keyed
 from sorus._tensor import Tensor
+from sorus.autodiff.custom import Function, Tensors, require_function, through_hooks
 from sorus.errors import error, warn
 from sorus.parameter import Parameter
 
 P = ParamSpec("P")
 
-Function = Callable[..., Any]
 Positions = int | Sequence[int] | None
 Weights = Parameter | Iterable[Parameter] | None
 
@@ -52,12 +53,6 @@ def listed_weights(weights: Weights) -> list[Parameter]:
                 TypeError, cause, fix="pass net.trainable_params() or optimizer.parameters."
             )
     return listed
-
-
-def require_function(fn: object) -> None:
-    if not callable(fn):
-        cause = f"Only a function or a Cell can be transformed, not {type(fn).__name__}."
-        raise error(TypeError, cause, fix="pass the function itself, without calling it.")
 
 
 def variable_positions(positions: Sequence[int], args: Sequence[Any]) -> list[int]:
@@ -110,35 +105,60 @@ def seeds_for(outputs: Sequence[Tensor], given: Any) -> list[Tensor]:
     ]
 
 
-def _differentiate(
-    fn: Function,
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
-    keys: Sequence[int | str],
-    weights: Sequence[Parameter],
-    has_aux: bool = False,
-    sens: Any = None,
-) -> tuple[Any, tuple[Any, ...], tuple[Tensor, ...]]:
-    """Return the result, and the gradients of the arguments at `keys` and of `weights`."""
-    arguments: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}  # type: ignore[dict-item]
-    for key in keys:
-        # A value of its own, in case the same tensor is also passed elsewhere.
-        arguments[key] = map_tensors(_core.identity, arguments[key])
-    variables = tuple(arguments[key] for key in keys)
-    inputs = tensors_in(variables)
-    # A frozen weight gets zeros: the tape watches a stand-in that nothing uses.
-    watched = [w if w.requires_grad else _core.stop_gradient(w) for w in weights]
-
-    def run() -> tuple[Any, list[Tensor], list[Tensor] | None]:
-        result = fn(*(arguments[i] for i in range(len(args))), **{k: arguments[k] for k in kwargs})
-        outputs = outputs_of(result, has_aux)
-        return result, outputs, None if sens is None else seeds_for(outputs, sens)
-
-    result, gradients = _core.differentiate(run, inputs + watched)
-    return result, with_tensors(variables, gradients), gradients[len(inputs) :]
+def zeros_like(x: Tensor) -> Tensor:
+    return _core.full(x.shape, 0, x.dtype)
 
 
-class _Differentiated:
+def watched(weights: Iterable[Parameter]) -> list[Tensor]:
+    """A frozen weight gets zeros: the tape watches a stand-in that nothing uses."""
+    return [w if w.requires_grad else _core.stop_gradient(w) for w in weights]
+
+
+class _Request(NamedTuple):
+    """One call to differentiate, for the arguments at `keys` and for `weights`."""
+
+    fn: Function
+    arguments: Arguments
+    keys: Sequence[Key]
+    weights: Sequence[Parameter]
+    has_aux: bool = False
+    sens: Any = None
+
+    def answer(self) -> tuple[Any, tuple[Any, ...], Tensors]:
+        """Return the result, the arguments' gradients and the weights'."""
+        result, found = self._from_kept_tape() or self._from_new_tape()
+        variables = tuple(self.arguments[key] for key in self.keys)
+        inputs = tensors_in(variables)
+        found = tuple(map(through_hooks, [*inputs, *self.weights], found))
+        return result, with_tensors(variables, found), found[len(inputs) :]
+
+    def _from_kept_tape(self) -> tuple[Any, Tensors] | None:
+        claimed = claim(self.fn, self.arguments, self.keys, self.weights)
+        if claimed is None:
+            return None
+        kept, numbers = claimed
+        outputs = outputs_of(kept.result, self.has_aux)
+        seeds = seeds_for(outputs, [1] * len(outputs) if self.sens is None else self.sens)
+        found = iter(kept.recording.last_gradients(seeds, numbers))
+        of_inputs = [next(found) for _ in self.keys]
+        of_weights = [next(found) if w.requires_grad else zeros_like(w) for w in self.weights]
+        return kept.result, (*of_inputs, *of_weights)
+
+    def _from_new_tape(self) -> tuple[Any, Tensors]:
+        # Each is a value of its own, in case the same tensor is also passed elsewhere.
+        variables = {key: map_tensors(_core.identity, self.arguments[key]) for key in self.keys}
+        inputs = tensors_in([variables[key] for key in self.keys])
+
+        def run() -> tuple[Any, list[Tensor], list[Tensor] | None]:
+            result = call_with(self.fn, self.arguments | variables)
+            outputs = outputs_of(result, self.has_aux)
+            return result, outputs, None if self.sens is None else seeds_for(outputs, self.sens)
+
+        result, found = _core.differentiate(run, inputs + watched(self.weights))
+        return result, (*map(through_hooks, inputs, found), *found[len(inputs) :])
+
+
+class _Differentiated(Differentiator):
     """Calls a function on a tape, and returns its result and its gradients."""
 
     def __init__(
@@ -155,7 +175,7 @@ class _Differentiated:
                 "grad_position and weights are both None, which leaves nothing to differentiate."
             )
             raise error(ValueError, cause, fix="give one of them.")
-        self._fn = fn
+        self.fn: Function = fn
         self._positions = listed_positions(grad_position)
         self._weights = listed_weights(weights)
         self._has_weights = weights is not None
@@ -163,11 +183,11 @@ class _Differentiated:
         self._has_aux = has_aux
         self._return_ids = return_ids
 
-    def __call__(self, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         positions = variable_positions(self._positions, args)
-        result, of_inputs, of_weights = _differentiate(
-            self._fn, args, kwargs, positions, self._weights, self._has_aux
-        )
+        result, of_inputs, of_weights = _Request(
+            self.fn, keyed(args, kwargs), positions, self._weights, self._has_aux
+        ).answer()
         if not self._return_ids:
             return result, self._arranged(of_inputs, of_weights)
         names = [weight.name for weight in self._weights]
@@ -182,6 +202,12 @@ class _Differentiated:
         if not self._has_weights:
             return inputs
         return (inputs, weights) if self._positions else weights
+
+
+class _GradientsOnly(_Differentiated):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        result, found = super().__call__(*args, **kwargs)
+        return (found, tuple(result[1:])) if self._has_aux else found
 
 
 def value_and_grad(
@@ -208,13 +234,7 @@ def grad(
     return_ids: bool = False,
 ) -> Function:
     """Like `value_and_grad`, for the gradients alone. `has_aux` adds the other outputs."""
-    differentiated = _Differentiated(fn, grad_position, weights, has_aux, return_ids)
-
-    def gradients(*args: Any, **kwargs: Any) -> Any:
-        result, found = differentiated(*args, **kwargs)
-        return (found, tuple(result[1:])) if has_aux else found
-
-    return gradients
+    return _GradientsOnly(fn, grad_position, weights, has_aux, return_ids)
 
 
 def get_grad(gradients: Any, identifier: int | Parameter) -> Any:
@@ -246,7 +266,7 @@ def _after_optional_name(init: Callable[P, None]) -> Callable[P, None]:
     return cast(Callable[P, None], call)
 
 
-class GradOperation:
+class GradOperation(Differentiator):
     """Makes gradient functions: `GradOperation(get_by_list=True)(net, weights)(x)`.
 
     They return the gradient of the first argument, or with `get_all` those of all arguments, or
@@ -270,27 +290,32 @@ class GradOperation:
                 cause = "GradOperation has get_by_list=True, but was given no weights."
                 raise error(ValueError, cause, fix="write grad_op(fn, net.trainable_params()).")
             weights = fn.trainable_params()
-        listed = listed_weights(weights) if self.get_by_list else []
+        return _OperationGradients(self, fn, weights if self.get_by_list else None)
 
-        def gradients(*args: Any, **kwargs: Any) -> Any:
-            sens = None
-            if self.sens_param:
-                if "sens" not in kwargs and not args:
-                    cause = "GradOperation has sens_param=True, but the call has no arguments."
-                    raise error(TypeError, cause, fix="pass the result's gradient last.")
-                args, sens = (
-                    (args, kwargs.pop("sens")) if "sens" in kwargs else (args[:-1], args[-1])
-                )
-            keys = self._keys(args, kwargs)
-            _, of_inputs, of_weights = _differentiate(fn, args, kwargs, keys, listed, sens=sens)
-            if not self.get_by_list:
-                return of_inputs if self.get_all or not of_inputs else of_inputs[0]
-            found = of_weights[0] if isinstance(weights, Parameter) else of_weights
-            return (of_inputs, found) if self.get_all else found
 
-        return gradients
+class _OperationGradients(Differentiator):
+    def __init__(self, operation: GradOperation, fn: Function, weights: Weights) -> None:
+        self.fn: Function = fn
+        self._operation = operation
+        self._weights = listed_weights(weights)
+        self._has_lone_weight = isinstance(weights, Parameter)
 
-    def _keys(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[int | str]:
-        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
-        wanted = given if self.get_all else [] if self.get_by_list else given[:1]
-        return [key for key, value in wanted if isinstance(value, Tensor | Mutable)]
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        get_all, get_by_list = self._operation.get_all, self._operation.get_by_list
+        arguments = keyed(args, kwargs)
+        sens = self._pop_sens(arguments, len(args)) if self._operation.sens_param else None
+        wanted = list(arguments)[: None if get_all else 0 if get_by_list else 1]
+        keys = [key for key in wanted if isinstance(arguments[key], Tensor | Mutable)]
+        request = _Request(self.fn, arguments, keys, self._weights, sens=sens)
+        _, of_inputs, of_weights = request.answer()
+        if not get_by_list:
+            return of_inputs if get_all or not of_inputs else of_inputs[0]
+        found = of_weights[0] if self._has_lone_weight else of_weights
+        return (of_inputs, found) if get_all else found
+
+    @staticmethod
+    def _pop_sens(arguments: Arguments, positional: int) -> Any:
+        if "sens" not in arguments and not positional:
+            cause = "GradOperation has sens_param=True, but the call has no argument for it."
+            raise error(TypeError, cause, fix="pass the result's gradient last.")
+        return arguments.pop("sens" if "sens" in arguments else positional - 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import NamedTuple, TypeVar
 
+from sorus import _core
 from sorus._tensor import Tensor
 from sorus.errors import error
 from sorus.parameter import Parameter
@@ -52,7 +53,7 @@ class IncompatibleKeys(NamedTuple):
 
 
 def load_state(
-    parameters: Mapping[str, Parameter], values: Mapping[str, Tensor], strict: bool
+    parameters: Mapping[str, Tensor], values: Mapping[str, Tensor], strict: bool
 ) -> IncompatibleKeys:
     """Set each parameter to the value with its key, after checking all of them."""
     if not isinstance(values, Mapping):
@@ -78,5 +79,9 @@ def load_state(
             fix="correct these entries, or leave them out and pass strict=False.",
         )
     for key, value in matched.items():
-        parameters[key].set_data(value)
+        target = parameters[key]
+        if isinstance(target, Parameter):
+            target.set_data(value)
+        else:
+            _core.assign(target, value)
     return IncompatibleKeys(missing, unexpected)

@@ -8,13 +8,19 @@ from __future__ import annotations
 
 import textwrap
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping, ValuesView
+from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sorus import _core
+from sorus import _core, _one_forward
+from sorus._nested import map_tensors
 from sorus._tensor import Tensor
+from sorus.autodiff.custom import call_recomputed, call_with_bprop, refuse_context
 from sorus.dtype import Type, bfloat16, float16, float32
 from sorus.errors import error
+from sorus.nn._buffers import BufferMethods
+from sorus.nn._graph_methods import GraphMethods
+from sorus.nn._hooks import HookMethods, Hooks
 from sorus.nn._members import IncompatibleKeys, Members, load_state
 from sorus.nn._precision import cast_floats, cast_parameters
 from sorus.nn._torch_habits import explain_torch_habits
@@ -25,6 +31,11 @@ __all__ = ["Cell"]
 C = TypeVar("C", bound="Cell")
 
 _PRECISION_FLAGS = {"fp16": float16, "fp32": float32, "bf16": bfloat16}
+_PARALLEL_RECOMPUTE_OPTIONS = {
+    "mp_comm_recompute",
+    "parallel_optimizer_comm_recompute",
+    "recompute_slice_activation",
+}
 
 
 def _join(prefix: str, name: str) -> str:
@@ -32,14 +43,21 @@ def _join(prefix: str, name: str) -> str:
 
 
 @explain_torch_habits
-class Cell:
+class Cell(HookMethods, BufferMethods, GraphMethods):
     """A layer or a network. A subclass makes its parts in `__init__` and defines `construct`.
 
     Assigning a Cell to an attribute makes it a child, and renames its parameters to their paths
     from this Cell, unless `auto_prefix` is False.
     """
 
-    __is_plain = False  # whether a call needs nothing but `construct`
+    # Whether a call needs nothing but `construct`. Whatever adds a need clears this, and the next
+    # call works it out again.
+    __is_plain = False
+    __was_examined = False
+    __is_recomputed = False
+    __hooks: Hooks | None = None
+    __habit: _one_forward.Habit | None = None
+    param_prefix = ""
 
     def __init__(self, auto_prefix: bool = True, flags: Mapping[str, Any] | None = None) -> None:
         self.__layer = _core.Layer(type(self).__name__)
@@ -47,7 +65,6 @@ class Cell:
         self.__precision: Type | None = None
         # For each attribute that is a ParameterTuple, the names that its items had on arrival.
         self.__tuple_keys: dict[str, list[str]] = {}
-        self.__is_plain = not hasattr(type(self), "bprop")
         self._auto_prefix = auto_prefix
         self.training = False
         self.requires_grad = False
@@ -61,18 +78,43 @@ class Cell:
         if self.__is_plain:
             return self.__layer.run(self.construct, args, kwargs)
         self.__require_init()
-        return self.__layer.run(self.__construct_with_care, args, kwargs)
+        return self.__layer.run(self.__wrapped_construct(), args, kwargs)
 
-    def __construct_with_care(self, /, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(type(self), "bprop") and _core.is_differentiating():
-            raise error(
-                NotImplementedError,
-                f"{self.cls_name} defines bprop, and Sorus does not run custom gradients yet.",
-                fix="remove bprop, so that the gradient is derived from construct.",
-            )
-        dtype = self.__precision
-        if dtype is None:
-            return self.construct(*args, **kwargs)
+    def __wrapped_construct(self) -> Callable[..., Any]:
+        if not self.__was_examined and (self.requires_grad or _one_forward.is_compiled()):
+            self.__was_examined = True
+            if _one_forward.anticipate(self.construct, self):
+                self._expect_gradient().is_step = True
+        function = construct = self.construct
+        if self.__precision is not None:
+            function = partial(self.__construct_in, self.__precision)
+        if callable(bprop := getattr(self, "bprop", None)):
+            weights = getattr(self, "internal_params", ())
+            function = partial(call_with_bprop, function, bprop, weights)
+        if self.__is_recomputed:
+            function = partial(call_recomputed, function)
+        if self.__hooks:
+            function = partial(self.__hooks.run, self, function)
+        # A gradient function runs all of an overriding `__call__`, which a kept tape would lack.
+        if self.__habit and type(self).__call__ is Cell.__call__:
+            function = partial(_one_forward.call, self, self.__habit, function)
+        if self.__habit and self.__habit.is_step and _one_forward.is_compiled():
+            function = partial(_one_forward.run_as_graph, function)
+        self.__is_plain = function is construct
+        return function
+
+    def _expect_gradient(self) -> _one_forward.Habit:
+        self.__is_plain = False
+        self.__habit = self.__habit or _one_forward.Habit()
+        return self.__habit
+
+    def _own_hooks(self) -> Hooks:
+        self.__is_plain = False
+        if self.__hooks is None:
+            self.__hooks = Hooks()
+        return self.__hooks
+
+    def __construct_in(self, dtype: Type, /, *args: Any, **kwargs: Any) -> Any:
         alike = [cell for _, cell in self.cells_and_names() if cell.__precision is dtype]
         with cast_parameters(alike, dtype):
             return self.construct(*cast_floats(args, dtype), **cast_floats(kwargs, dtype))
@@ -212,6 +254,21 @@ class Cell:
                 if isinstance(child := vars(self).get(name), Cell):  # the caller may have edited it
                     yield from child.cells_and_names(seen, _join(name_prefix, name))
 
+    def get_sub_cell(self, target: str) -> Cell:
+        """Return the Cell with this dotted path."""
+        cell = self
+        for name in filter(None, target.split(".")):
+            if name not in cell._cells:
+                cause = f"{cell.cls_name} has no child {name!r}, which the path {target!r} needs."
+                raise error(AttributeError, cause, fix="see cells_and_names() for the paths.")
+            cell = cell._cells[name]
+        return cell
+
+    def update_cell_prefix(self) -> None:
+        """Set the `param_prefix` of every Cell of the tree to its path."""
+        for path, cell in self.cells_and_names():
+            cell.param_prefix = path
+
     def apply(self: C, fn: Callable[[Cell], object]) -> C:
         """Call `fn` on every Cell of the tree, children first."""
         for cell in self.name_cells().values():
@@ -262,6 +319,10 @@ class Cell:
         for path, parameter in self.parameters_and_names(expand=recurse):
             parameter.name = prefix + path
 
+    def check_names(self) -> None:
+        """Raise an error if two parameters have the same name."""
+        ParameterTuple(self.get_parameters())
+
     def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Parameter, Parameter]:
         """Map each parameter to itself: all have had their values since they were made."""
         return {parameter: parameter for parameter in self.get_parameters()}
@@ -269,13 +330,14 @@ class Cell:
     def state_dict(
         self,
         *,
-        destination: dict[str, Parameter] | None = None,
+        destination: dict[str, Tensor] | None = None,
         prefix: str = "",
         keep_vars: bool = False,
-    ) -> dict[str, Parameter]:
-        """Return the parameters by path. A shared one appears under each of its paths."""
+    ) -> dict[str, Tensor]:
+        """Return the parameters and buffers by path. A shared one appears under each path."""
         state = OrderedDict() if destination is None else destination
         state.update((prefix + name, parameter) for name, parameter in self.__own_parameters())
+        state.update((prefix + name, buffer) for name, buffer in self._own_buffers(True))
         for name, cell in self._cells.items():
             cell.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
         return state
@@ -315,9 +377,30 @@ class Cell:
         return self.add_flags_recursive(training=mode)
 
     def set_grad(self: C, requires_grad: bool = True) -> C:
-        """Note that the Cell will be differentiated. `grad` works with or without this."""
+        """Let a gradient function reuse the last call's forward pass, if it had the same inputs."""
         self.requires_grad = requires_grad
+        if requires_grad:
+            self._expect_gradient()
         return self
+
+    def recompute(
+        self,
+        *,
+        use_reentrant: bool = True,
+        output_recompute: bool = False,
+        early_stop: bool = True,
+        context_fn: Callable[..., Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Keep none of this Cell's activations; the backward pass computes them again."""
+        refuse_context(context_fn)
+        if unknown := sorted(kwargs.keys() - _PARALLEL_RECOMPUTE_OPTIONS):
+            raise error(ValueError, f"recompute has no option {unknown[0]!r}.", fix="remove it.")
+        self.__is_recomputed, self.__is_plain = True, False
+
+    def cast_inputs(self, inputs: Iterable[Any], dst_type: Type) -> tuple[Any, ...]:
+        """Cast the tensors among `inputs`."""
+        return tuple(map_tensors(lambda x: x.astype(dst_type), item) for item in inputs)
 
     def to_float(self: C, dst_type: Type) -> C:
         """Make the tree compute in `dst_type`. Its parameters are stored as they were."""
@@ -349,10 +432,12 @@ class Cell:
         return True
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_Cell__layer"}
+        transient = ("_Cell__layer", "_Cell__habit", "_Cell__is_plain", "_Cell__was_examined")
+        return {name: value for name, value in vars(self).items() if name not in transient}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.__layer = _core.Layer(self.cls_name)
         for name, cell in self._cells.items():
             cell.__layer.attach(self.__layer, name)
+        self.set_grad(self.requires_grad)

@@ -1,5 +1,6 @@
 #include "sorus/autodiff/tape.h"
 
+#include <algorithm>
 #include <unordered_set>
 #include <utility>
 
@@ -56,10 +57,16 @@ Tensors Tape::pass_unrecorded(const Call& call) {
   return outputs;
 }
 
+void Tape::add_hook(const Call& call) {
+  const Slot slot = slot_of(call.inputs[0]);
+  if (slot != kUntracked) hooks_.emplace(slot, call.get<prim::Custom>().rule);
+}
+
 Tensors Tape::intercept(const Call& call) {
   const Primitive& primitive = call.primitive;
   // A view is refreshed only once, so missing that would lose its gradient after the pause too.
   if (recording_paused() && &primitive != &prim::read_region) return pass_unrecorded(call);
+  if (&primitive == &prim::gradient_hook) add_hook(call);
 
   SmallVector<Slot, 3> input_slots;
   bool depends = false;
@@ -67,9 +74,8 @@ Tensors Tape::intercept(const Call& call) {
     input_slots.push_back(slot_of(input));
     depends |= input_slots.back() != kUntracked;
   }
-  if (!depends || call.outputs.empty() || call.outputs[0].dtype == DType::Bool) {
-    return forward(call);
-  }
+  const auto is_mask = [](const Spec& output) { return output.dtype == DType::Bool; };
+  if (!depends || std::ranges::all_of(call.outputs, is_mask)) return forward(call);
   if (!primitive.derivative) {
     if (!primitive.decomposition) return forward(call);
     const ModeScope again(*this);
@@ -88,7 +94,10 @@ Tensors Tape::intercept(const Call& call) {
   if (saves == Saves::Inputs || saves == Saves::Both) node.inputs = snapshots(call.inputs);
   node.first_output = slot_count_;
   node.output_count = static_cast<Slot>(outputs.size() - primitive.auxiliary_outputs);
-  for (Slot i = 0; i < node.output_count; ++i) track(outputs[i]);
+  for (Slot i = 0; i < node.output_count; ++i) {
+    track(outputs[i]);
+    if (is_mask(call.outputs[i])) slots_.erase(outputs[i].id());
+  }
   for (const Tensor& output : outputs) {
     const bool is_auxiliary = std::cmp_greater_equal(node.outputs.size(), node.output_count);
     const bool is_saved = is_auxiliary || saves == Saves::Outputs || saves == Saves::Both;
@@ -97,12 +106,20 @@ Tensors Tape::intercept(const Call& call) {
   return outputs;
 }
 
-void Tape::propagate(const Node& node, std::vector<Tensor>& gradients) {
+void Tape::propagate(const Node& node, std::vector<Tensor>& gradients) const {
   Tensors incoming;
   bool is_reached = false;
   for (Slot i = 0; i < node.output_count; ++i) {
     incoming.push_back(std::move(gradients[node.first_output + i]));
-    is_reached |= incoming.back().defined();
+    Tensor& gradient = incoming.back();
+    if (!gradient.defined()) continue;
+    is_reached = true;
+    for (auto [hook, end] = hooks_.equal_range(node.first_output + i); hook != end; ++hook) {
+      constexpr bool kWanted = true;
+      gradient =
+          ops::cast(prim::run_rule(*hook->second, {{}, {}, {&gradient, 1}, {&kWanted, 1}})[0],
+                    gradient.dtype());
+    }
   }
   if (!is_reached) return;
 
@@ -118,18 +135,50 @@ void Tape::propagate(const Node& node, std::vector<Tensor>& gradients) {
   }
 }
 
-std::vector<Tensor> Tape::gradients(TensorSpan outputs, TensorSpan seeds) {
+void Tape::narrow(std::span<const size_t> numbers) {
+  std::vector<bool> is_needed(slot_count_);
+  for (const auto all = std::exchange(watched_, {}); size_t number : numbers) {
+    const Slot slot = watched_.emplace_back(all.at(number)).second;
+    if (slot != kUntracked) is_needed[slot] = true;
+  }
+  for (Node& node : nodes_) {
+    bool depends = false;
+    for (Slot& slot : node.input_slots) {
+      if (slot != kUntracked && !is_needed[slot]) slot = kUntracked;
+      depends |= slot != kUntracked;
+    }
+    std::fill_n(is_needed.begin() + node.first_output, node.output_count, depends);
+  }
+}
+
+std::vector<Tensor> Tape::seeded(TensorSpan outputs, TensorSpan seeds) const {
   std::vector<Tensor> by_slot(slot_count_);
-  std::unordered_set<const Storage*> spoken_for;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor seed = i < seeds.size() ? seeds[i] : Tensor();
-    if (seed.defined()) spoken_for.insert(&seed.storage());
     if (const Slot slot = slot_of(outputs[i]); slot != kUntracked) {
       accumulate(by_slot[slot], initial_gradient(outputs[i], seed));
     }
   }
-  for (; !nodes_.empty(); nodes_.pop_back()) propagate(nodes_.back(), by_slot);
+  return by_slot;
+}
 
+std::vector<Tensor> Tape::gradients(TensorSpan outputs, TensorSpan seeds) {
+  std::vector<Tensor> by_slot = seeded(outputs, seeds);
+  for (; !nodes_.empty(); nodes_.pop_back()) propagate(nodes_.back(), by_slot);
+  return collected(by_slot, seeds);
+}
+
+std::vector<Tensor> Tape::gradients_keeping_tape(TensorSpan outputs, TensorSpan seeds) const {
+  std::vector<Tensor> by_slot = seeded(outputs, seeds);
+  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) propagate(*node, by_slot);
+  return collected(by_slot, seeds);
+}
+
+std::vector<Tensor> Tape::collected(const std::vector<Tensor>& by_slot, TensorSpan seeds) const {
+  std::unordered_set<const Storage*> spoken_for;
+  for (const Tensor& seed : seeds) {
+    if (seed.defined()) spoken_for.insert(&seed.storage());
+  }
   std::vector<Tensor> results;
   results.reserve(watched_.size());
   for (const auto& [source, slot] : watched_) {

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "sorus/autodiff/custom.h"
 #include "sorus/core/apply.h"
 
 namespace sorus {
@@ -26,6 +28,12 @@ class Tape final : public Mode {
   // missing seed stands for ones. A tensor that no output depends on gets zeros.
   // This uses the tape up: saved tensors are freed as the walk passes them.
   std::vector<Tensor> gradients(TensorSpan outputs, TensorSpan seeds = {});
+  // The same, but the tape can be walked again.
+  std::vector<Tensor> gradients_keeping_tape(TensorSpan outputs, TensorSpan seeds) const;
+
+  // Goes on watching only these, by their numbers in the order of `watch`, and in this new order.
+  // The walk then skips what only the others need.
+  void narrow(std::span<const size_t> numbers);
 
   Tensors intercept(const Call& call) override;
 
@@ -49,12 +57,16 @@ class Tape final : public Mode {
   Slot slot_of(const Tensor& tensor) const;
   void track(const Tensor& tensor);
   Tensors pass_unrecorded(const Call& call);
-  static void propagate(const Node& node, std::vector<Tensor>& gradients);
+  void add_hook(const Call& call);
+  std::vector<Tensor> seeded(TensorSpan outputs, TensorSpan seeds) const;
+  void propagate(const Node& node, std::vector<Tensor>& gradients) const;
+  std::vector<Tensor> collected(const std::vector<Tensor>& by_slot, TensorSpan seeds) const;
 
   std::vector<std::pair<Tensor, Slot>> watched_;
   std::unordered_map<ValueId, Slot> slots_;
   Slot slot_count_ = 0;
   std::deque<Node> nodes_;
+  std::multimap<Slot, std::shared_ptr<const CustomRule>> hooks_;
 };
 
 // While this is true, no tape on this thread records. Set it with `Scoped`.

@@ -1,0 +1,41 @@
+"""The members of Cell that steer MindSpore's compiler. None of them changes a result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sorus._one_forward import run_as_graph
+
+G = TypeVar("G", bound="GraphMethods")
+
+
+class GraphMethods:
+    __call__: Callable[..., Any]
+    __inputs: tuple[Any, ...] | None = None
+
+    def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:
+        """Declare the inputs' shapes. Inputs of any shape work without this."""
+        self.__inputs = (*inputs, *kwargs.values())
+
+    def get_inputs(self) -> tuple[Any, ...] | None:
+        """Return what `set_inputs` was given."""
+        return self.__inputs
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Prepare for calls with such arguments. Nothing needs preparing."""
+
+    def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the Cell as in graph mode."""
+        return run_as_graph(self, *args, **kwargs)
+
+    def set_jit_config(self, jit_config: object) -> None:
+        """Take options for the compiler."""
+
+    def set_comm_fusion(self: G, fusion_type: int, recurse: bool = True) -> G:
+        """Take the group in which the gradients would be sent to other processes."""
+        return self
+
+    def set_broadcast_flag(self: G, mode: bool = True) -> G:
+        """Ask that other processes start from the first one's parameters; there are none."""
+        return self

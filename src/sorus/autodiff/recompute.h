@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+
+#include "sorus/core/tensor.h"
+
+namespace sorus {
+
+// Runs `function` without letting a tape save what it computes; the backward pass computes that
+// again. It replays the operations rather than the function, from the values that they first read
+// and without their effects. So random draws repeat, and state is updated once.
+Tensors recompute(const std::function<Tensors()>& function);
+
+}  // namespace sorus
