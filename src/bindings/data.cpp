@@ -15,6 +15,7 @@
 #include "sorus/core/error.h"
 #include "sorus/data/iterator.h"
 #include "sorus/data/mnist.h"
+#include "sorus/data/resize.h"
 
 namespace sorus::python {
 namespace {
@@ -102,6 +103,12 @@ void bind_transforms(nb::module_& module) {
                   [](Numbers mean, Numbers deviation, bool is_hwc) {
                     return Handle{data::normalize(mean, deviation, is_hwc)};
                   })
+      .def_static(
+          "resize",
+          [](int64_t size, std::optional<int64_t> width, uint8_t interpolation) {
+            return Handle{data::resize(size, width, data::Interpolation{interpolation})};
+          },
+          "size"_a, "width"_a.none(), "interpolation"_a)
       .def_static("hwc_to_chw", [] { return Handle{data::hwc_to_chw()}; })
       .def_static("type_cast", [](DType dtype) { return Handle{data::type_cast(dtype)}; })
       .def_static("python",

@@ -3,12 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import IntEnum
 
 from sorus import _core
 from sorus._check import Check
 from sorus.dataset._operations import NativeTransform
 
-__all__ = ["HWC2CHW", "Normalize", "Rescale"]
+__all__ = ["HWC2CHW", "Inter", "Normalize", "Rescale", "Resize"]
+
+
+class Inter(IntEnum):
+    """Ways to interpolate: OpenCV's, except Pillow's PILCUBIC and ANTIALIAS, which is Lanczos."""
+
+    NEAREST = 0
+    ANTIALIAS = 1
+    BILINEAR = LINEAR = 2
+    BICUBIC = CUBIC = 3
+    AREA = 4
+    PILCUBIC = 5
+
+
+class Resize(NativeTransform):
+    """Scales an image to `size`: (height, width), or an int for its shorter side."""
+
+    def __init__(self, size: int | Sequence[int], interpolation: Inter = Inter.LINEAR) -> None:
+        check = Check("Resize")
+        if not isinstance(interpolation, Inter):
+            raise check.refusal(TypeError, "interpolation", interpolation, "a member of Inter")
+        self.size = size
+        self.interpolation = interpolation
+        self._sides = check.integers("size", size, 1, 2)
+        self._native()  # so that bad values are refused on this line
+
+    def _native(self) -> _core.Transform:
+        width = self._sides[1] if len(self._sides) == 2 else None
+        return _core.Transform.resize(self._sides[0], width, self.interpolation)
 
 
 class Rescale(NativeTransform):
