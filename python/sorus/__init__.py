@@ -36,8 +36,12 @@ if not _startup.is_command():
         LAX,
         PYNATIVE_MODE,
         STRICT,
+        ParallelMode,
+        get_auto_parallel_context,
         get_context,
         get_current_device,
+        reset_auto_parallel_context,
+        set_auto_parallel_context,
         set_context,
         set_device,
     )
@@ -81,6 +85,7 @@ if not _startup.is_command():
     from sorus.dtype import bool as bool
     from sorus.dtype import float as float
     from sorus.dtype import int as int
+    from sorus.parallel import get_algo_parameters, reset_algo_parameters, set_algo_parameters
     from sorus.parameter import Parameter, ParameterTuple
     from sorus.seed import get_seed, set_seed
     from sorus.serialization import (
@@ -93,11 +98,15 @@ if not _startup.is_command():
     _importer.install()
 
 if TYPE_CHECKING:
+    from sorus import amp as amp
     from sorus import dataset
     from sorus import device_context as device_context
     from sorus import hal as hal
+    from sorus import log as log
     from sorus import runtime as runtime
+    from sorus import train as train
     from sorus import utils as utils
+    from sorus.train import *  # noqa: F403
 
 # Without `bool`, `int` and `float`, which would hide Python's after `from mindspore import *`.
 __all__ = [
@@ -107,6 +116,7 @@ __all__ = [
     "PYNATIVE_MODE",
     "STRICT",
     "JitConfig",
+    "ParallelMode",
     "Parameter",
     "ParameterTuple",
     "Tensor",
@@ -130,6 +140,8 @@ __all__ = [
     "float64",
     "float_",
     "from_dlpack",
+    "get_algo_parameters",
+    "get_auto_parallel_context",
     "get_context",
     "get_current_device",
     "get_grad",
@@ -159,8 +171,12 @@ __all__ = [
     "ops",
     "pytype_to_dtype",
     "recompute",
+    "reset_algo_parameters",
+    "reset_auto_parallel_context",
     "run_check",
     "save_checkpoint",
+    "set_algo_parameters",
+    "set_auto_parallel_context",
     "set_context",
     "set_device",
     "set_seed",

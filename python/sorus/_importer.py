@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from sorus import _missing
-from sorus.aliases import API_LEVEL, MODULES
+from sorus.aliases import API_LEVEL, DEFERRED, MODULES
 
 # The names that the package answers to. Messages use the last.
 _roots = ["sorus"]
@@ -74,9 +74,14 @@ def _equip(module: ModuleType, fallback: Callable[[str], Any] | None = None) -> 
                 return fallback(name)
             except AttributeError:
                 pass
+        if path in DEFERRED and not name.startswith("_") and name in _load(DEFERRED[path]).__all__:
+            namespace[name] = getattr(_load(DEFERRED[path]), name)
+            return namespace[name]
         raise _missing.attribute_error(_roots[-1], path, name, sys._getframe(1))
 
     namespace["__getattr__"] = look_up
+    if path in DEFERRED:
+        namespace.setdefault("__dir__", lambda: {*namespace, *_load(DEFERRED[path]).__all__})
 
 
 def _make_view(view: ModuleType, source: ModuleType) -> None:

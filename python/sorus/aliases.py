@@ -22,6 +22,7 @@ MODULES: dict[str, str] = {
     "common.parameter": "parameter",
     "common.seed": "seed",
     "common.tensor": "_tensor",
+    **_under("communication", "_comm_helper management", "communication"),
     "dataset.context": "context",
     "dataset.core": "dataset",
     "dataset.core.config": "dataset.config",
@@ -38,7 +39,9 @@ MODULES: dict[str, str] = {
     "nn.layer": "nn",
     **_under("nn.layer", "activation basic container conv embedding normalization pooling", "nn"),
     "nn.loss.loss": "nn.loss",
+    **_under("nn.metrics", "accuracy fbeta loss precision recall topk", "nn.metrics"),
     "nn.optim.momentum": "nn.optim.sgd",
+    "nn.wrap.grad_reducer": "nn.wrap",
     "ops.composite": "ops",
     "ops.composite.base": "ops",
     "ops.function": "ops",
@@ -46,14 +49,28 @@ MODULES: dict[str, str] = {
     "ops.functional": "ops",
     "ops.operations": "ops",
     **_under("ops.operations", "array_ops math_ops nn_ops other_ops random_ops", "ops"),
+    "ops.operations.comm_ops": "ops",
     "ops.primitive": "ops",
+    **_under(
+        "parallel", "_auto_parallel_context _utils algo_parameter_config", "parallel.settings"
+    ),
     "runtime.event": "runtime.stream",
     "runtime.executor": "runtime.stream",
-    "train": "serialization",
+    "train.amp": "amp",
+    "train.callback._callback": "train.callback.base",
+    "train.callback._checkpoint": "train.callback",
+    "train.callback._loss_monitor": "train.callback",
+    "train.callback._time_monitor": "train.callback",
+    "train.loss_scale_manager": "amp.managers",
+    "train.metrics": "nn.metrics",
+    **_under("train.metrics", "accuracy metric", "nn.metrics"),
     "train.serialization": "serialization",
     "train.serialization.context": "context",
     "utils.dlpack": "utils",
 }
+
+# Modules that also offer the names of another, which loads only when one of them is first used.
+DEFERRED = {"": "train", "nn": "nn.metrics"}
 
 # Never resolved, only offered: other frameworks' names that look nothing like MindSpore's.
 FOREIGN_NAMES = {

@@ -8,6 +8,12 @@ from typing import Any, NamedTuple
 from sorus import _core
 from sorus._context_values import CHECKS, GIB, bytes_of, check_key, inherited_device_id
 from sorus.errors import warn
+from sorus.parallel.settings import (
+    ParallelMode,
+    get_auto_parallel_context,
+    reset_auto_parallel_context,
+    set_auto_parallel_context,
+)
 
 __all__ = [
     "COMPATIBLE",
@@ -15,8 +21,12 @@ __all__ = [
     "LAX",
     "PYNATIVE_MODE",
     "STRICT",
+    "ParallelMode",
+    "get_auto_parallel_context",
     "get_context",
     "get_current_device",
+    "reset_auto_parallel_context",
+    "set_auto_parallel_context",
     "set_context",
     "set_device",
 ]

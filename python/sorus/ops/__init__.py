@@ -11,7 +11,18 @@ from sorus.autodiff import (
     vjp,
     vmap,
 )
-from sorus.ops import array, clipping, creation, dispatch, graph, hooks, math, nn, primitives
+from sorus.ops import (
+    array,
+    clipping,
+    creation,
+    dispatch,
+    graph,
+    hooks,
+    math,
+    nn,
+    overflow,
+    primitives,
+)
 from sorus.ops.array import *  # noqa: F403
 from sorus.ops.clipping import *  # noqa: F403
 from sorus.ops.creation import *  # noqa: F403
@@ -20,6 +31,7 @@ from sorus.ops.graph import *  # noqa: F403
 from sorus.ops.hooks import *  # noqa: F403
 from sorus.ops.math import *  # noqa: F403
 from sorus.ops.nn import *  # noqa: F403
+from sorus.ops.overflow import *  # noqa: F403
 from sorus.ops.primitives import *  # noqa: F403
 
 __all__ = [
@@ -37,6 +49,7 @@ __all__ += array.__all__
 __all__ += creation.__all__
 __all__ += math.__all__
 __all__ += nn.__all__
+__all__ += overflow.__all__
 __all__ += primitives.__all__
 __all__ += clipping.__all__
 __all__ += dispatch.__all__
