@@ -6,11 +6,13 @@
 #include "sorus/ops/binary.h"
 #include "sorus/ops/copy.h"
 #include "sorus/ops/creation.h"
+#include "sorus/ops/cumulative.h"
 #include "sorus/ops/gather.h"
 #include "sorus/ops/join.h"
 #include "sorus/ops/matmul.h"
 #include "sorus/ops/random.h"
 #include "sorus/ops/reduce.h"
+#include "sorus/ops/sort.h"
 #include "sorus/ops/unary.h"
 #include "sorus/ops/view.h"
 #include "sorus/ops/write.h"
@@ -106,6 +108,8 @@ void bind_reductions(nb::module_& module) {
   def_explained(module, "argmin", ops::argmin, "x"_a, "axis"_a = nb::none(), "keep_dims"_a = false);
 }
 
+ops::Repeats repeats(bool add) { return add ? ops::Repeats::Add : ops::Repeats::LastWins; }
+
 void bind_shapes(nb::module_& module) {
   def_explained(module, "reshape", ops::reshape, "x"_a, "shape"_a);
   def_explained(module, "flatten", ops::flatten, "x"_a, "first_axis"_a, "last_axis"_a);
@@ -135,10 +139,31 @@ void bind_shapes(nb::module_& module) {
   def_explained(
       module, "put_along_axis",
       [](const Tensor& x, const Tensor& index, const Operand& values, int64_t axis, bool add) {
-        return ops::put_along_axis(x, index, values, axis,
-                                   add ? ops::Repeats::Add : ops::Repeats::LastWins);
+        return ops::put_along_axis(x, index, values, axis, repeats(add));
       },
       "x"_a, "index"_a, "values"_a, "axis"_a, "add"_a = false);
+  def_explained(
+      module, "put",
+      [](const Tensor& x, const Tensor& index, const Tensor& values, int64_t axis, bool add) {
+        return ops::put(x, index, values, axis, repeats(add));
+      },
+      "x"_a, "index"_a, "values"_a, "axis"_a, "add"_a = false);
+  def_explained(module, "checked_index", ops::checked_index, "index"_a, "axis"_a, "size"_a);
+}
+
+void bind_orders(nb::module_& module) {
+  def_explained(module, "sort_order", ops::sort_order, "x"_a, "axis"_a, "descending"_a = false,
+                "count"_a = nb::none());
+  const Table<Tensor(const Tensor&, int64_t)> cumulative{
+      {"cumsum", ops::cumsum},
+      {"cumprod", ops::cumprod},
+      {"cummax", ops::cummax},
+      {"cummin", ops::cummin},
+  };
+  for (const auto& [name, function] : cumulative)
+    def_explained(module, name, function, "x"_a, "axis"_a);
+  def_explained(module, "positions_of_extremes", ops::positions_of_extremes, "x"_a, "extremes"_a,
+                "axis"_a);
 }
 
 const Generator& or_default(const Generator* generator) {
@@ -186,6 +211,7 @@ void bind_operators(nb::module_& module) {
   bind_elementwise(module);
   bind_reductions(module);
   bind_shapes(module);
+  bind_orders(module);
   bind_creation(module);
   def_explained(module, "cast", ops::cast, "x"_a, "dtype"_a);
   def_explained(module, "write", ops::write, "target"_a, "value"_a);

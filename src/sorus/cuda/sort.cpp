@@ -1,6 +1,5 @@
 #include "sorus/cuda/sort.h"
 
-#include <bit>
 #include <utility>
 
 #include "sorus/core/error.h"
@@ -13,10 +12,6 @@ namespace {
 constexpr KernelSource kSortOneTile{"sort.cuh", "sort_one_tile"};
 constexpr KernelSource kCountDigits{"sort.cuh", "count_digits"};
 constexpr KernelSource kMoveByDigit{"sort.cuh", "move_by_digit"};
-
-int bits_of(int64_t number) {
-  return static_cast<int>(std::bit_width(static_cast<uint64_t>(number)));
-}
 
 }  // namespace
 

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <bit>
+
 #include "sorus/core/tensor.h"
 #include "sorus/cuda/kernels/sort.h"
 
 namespace sorus::cuda {
+
+inline int bits_of(int64_t number) {
+  return static_cast<int>(std::bit_width(static_cast<uint64_t>(number)));
+}
 
 struct SortedKeys {
   Tensor memory;

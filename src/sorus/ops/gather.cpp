@@ -112,6 +112,17 @@ void require_axes(std::string_view operation, const Tensor& x) {
       .fix("give it an axis with reshape(1).");
 }
 
+Dims taken_shape(const Tensor& x, const Tensor& index, int64_t axis) {
+  Dims shape(x.shape().begin(), x.shape().begin() + axis);
+  shape.append(index.shape().begin(), index.shape().end());
+  shape.append(x.shape().begin() + axis + 1, x.shape().end());
+  return shape;
+}
+
+const Primitive& primitive_for(Repeats repeats) {
+  return repeats == Repeats::Add ? prim::put_add : prim::put;
+}
+
 Tensor times(const Tensor& x, int64_t factor) { return factor == 1 ? x : x * factor; }
 
 // The row-major numbers of the elements of `x` that `index` addresses along `axis`.
@@ -169,10 +180,7 @@ Tensor checked_index(const Tensor& index, int64_t axis, int64_t size) {
 
 Tensor take_checked(const Tensor& x, const Tensor& index, int64_t axis) {
   if (index.rank() == 1) return apply_one(prim::take, {x, index}, axis);
-  Dims shape(x.shape().begin(), x.shape().begin() + axis);
-  shape.append(index.shape().begin(), index.shape().end());
-  shape.append(x.shape().begin() + axis + 1, x.shape().end());
-  return reshape(apply_one(prim::take, {x, flatten(index)}, axis), shape);
+  return reshape(apply_one(prim::take, {x, flatten(index)}, axis), taken_shape(x, index, axis));
 }
 
 Tensor take(const Tensor& x, const Tensor& index, int64_t axis, int64_t batch_axes) {
@@ -204,8 +212,19 @@ Tensor put_along_axis(const Tensor& x, const Tensor& index, const Operand& value
   }
   const Tensor numbers = flatten(element_numbers("scatter", x, index, axis));
   const Tensor each = flatten(expand(values.as(x.dtype()), index.shape()));
-  const Primitive& primitive = repeats == Repeats::Add ? prim::put_add : prim::put;
-  return reshape(apply_one(primitive, {flatten(x), numbers, each}, int64_t{0}), x.shape());
+  return reshape(apply_one(primitive_for(repeats), {flatten(x), numbers, each}, int64_t{0}),
+                 x.shape());
+}
+
+Tensor put(const Tensor& x, const Tensor& index, const Tensor& values, int64_t axis,
+           Repeats repeats) {
+  require_axes("scatter", x);
+  axis = wrap_axis("scatter", axis, x.rank());
+  const Tensor places = flatten(checked_index(index, axis, x.size(axis)));
+  prim::require_same_dtype("scatter", x, values, "updates");
+  prim::require_shape("scatter", values, taken_shape(x, index, axis), "updates");
+  const Tensor slices = reshape(values, taken_shape(x, places, axis));
+  return apply_one(primitive_for(repeats), {x, places, slices}, axis);
 }
 
 Tensor flat_nonzero(const Tensor& x) {

@@ -49,6 +49,11 @@ enum class Repeats : uint8_t { LastWins, Add };
 Tensor put_along_axis(const Tensor& x, const Tensor& index, const Operand& values, int64_t axis,
                       Repeats repeats = Repeats::LastWins);
 
+// The same for whole slices, where `take` would read them. `values` has the shape and the dtype of
+// what that would give.
+Tensor put(const Tensor& x, const Tensor& index, const Tensor& values, int64_t axis,
+           Repeats repeats = Repeats::LastWins);
+
 // The positions of the non-zero elements, as (count, rank).
 Tensor nonzero(const Tensor& x);
 // Their row-major numbers.

@@ -1,5 +1,11 @@
 """One record per operator. test_generated.py derives every test from these."""
 
-from . import arrays, elementwise, indexing, neural
+from . import arrays, elementwise, indexing, neural, ordering
 
-RECORDS = [*elementwise.RECORDS, *arrays.RECORDS, *indexing.RECORDS, *neural.RECORDS]
+RECORDS = [
+    *elementwise.RECORDS,
+    *arrays.RECORDS,
+    *indexing.RECORDS,
+    *neural.RECORDS,
+    *ordering.RECORDS,
+]
