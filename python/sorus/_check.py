@@ -52,6 +52,10 @@ class Check:
             raise self.refusal(ValueError, name, value, "an int that fits in 64 bits")
         return number
 
+    def count(self, name: str, value: object, most: int | None = None) -> int:
+        """Take an int of 0 or more, or a tensor that holds one."""
+        return self.integer(name, value.item() if isinstance(value, Tensor) else value, 0, most)
+
     def integers(self, name: str, value: object, *counts: int, least: int = 1) -> tuple[int, ...]:
         """Take a sequence as long as one of `counts`, or one int for the first count of them."""
         items = list(value) if isinstance(value, tuple | list) else [value]

@@ -22,6 +22,7 @@ from sorus.ops import (
     nn,
     overflow,
     primitives,
+    sampling,
 )
 from sorus.ops.array import *  # noqa: F403
 from sorus.ops.clipping import *  # noqa: F403
@@ -33,6 +34,7 @@ from sorus.ops.math import *  # noqa: F403
 from sorus.ops.nn import *  # noqa: F403
 from sorus.ops.overflow import *  # noqa: F403
 from sorus.ops.primitives import *  # noqa: F403
+from sorus.ops.sampling import *  # noqa: F403
 
 __all__ = [
     "GradOperation",
@@ -55,3 +57,4 @@ __all__ += clipping.__all__
 __all__ += dispatch.__all__
 __all__ += graph.__all__
 __all__ += hooks.__all__
+__all__ += sampling.__all__

@@ -206,8 +206,9 @@ class Row(Primitive):
 class Table:
     """Adds classes to a module, and to its `__all__`: `define = Table(globals())`."""
 
-    def __init__(self, module: dict[str, Any]) -> None:
+    def __init__(self, module: dict[str, Any], base: type[Row] = Row) -> None:
         self._module = module
+        self._base = base
 
     def __call__(
         self, name: str, function: Callable[..., Any], inputs: str, /, **defaults: Any
@@ -225,5 +226,5 @@ class Table:
             "_defaults": defaults,
             "_options": defaults,
         }
-        self._module[name] = type(name, (Row,), members)
+        self._module[name] = type(name, (self._base,), members)
         self._module["__all__"].append(name)

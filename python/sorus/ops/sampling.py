@@ -1,0 +1,164 @@
+"""Random tensors. Calls with one `seed` continue one sequence; without one, `set_seed` decides."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from sorus import _core
+from sorus._check import Check, former_keywords
+from sorus._methods import sizes
+from sorus._tensor import Operand, Tensor, checked
+from sorus.dtype import (
+    as_dtype,
+    float32,
+    int32,
+    int64,
+)
+from sorus.errors import error
+from sorus.ops import _draws
+from sorus.ops._method import method
+from sorus.ops.array import assign
+from sorus.ops.creation import Shape, dtype_or
+from sorus.seed import generator_for
+
+__all__ = [
+    "bernoulli", "choice_with_mask", "laplace", "multinomial", "normal", "rand", "rand_like",
+    "randint", "randint_like", "randn", "randn_like", "random_categorical", "randperm", "shuffle",
+    "standard_laplace", "standard_normal", "uniform",
+]  # fmt: skip
+
+
+def rand(*size: Any, dtype: object = None, seed: int | None = None) -> Tensor:
+    """Draw uniformly from [0, 1)."""
+    return _core.uniform(sizes(size), dtype_or(dtype), generator_for(seed))
+
+
+def randn(*size: Any, dtype: object = None, seed: int | None = None) -> Tensor:
+    """Draw from the standard normal distribution."""
+    return _core.normal(sizes(size), dtype_or(dtype), generator_for(seed))
+
+
+def randint(
+    low: int, high: int, size: Shape, seed: int | None = None, *, dtype: object = None
+) -> Tensor:
+    """Draw integers from [low, high)."""
+    return _core.random_integers(low, high, size, dtype_or(dtype, int64), generator_for(seed))
+
+
+def rand_like(input: Tensor, seed: int | None = None, *, dtype: object = None) -> Tensor:
+    return rand(checked(input).shape, dtype=dtype_or(dtype, input.dtype), seed=seed)
+
+
+def randn_like(input: Tensor, seed: int | None = None, *, dtype: object = None) -> Tensor:
+    return randn(checked(input).shape, dtype=dtype_or(dtype, input.dtype), seed=seed)
+
+
+def randint_like(
+    input: Tensor, low: int, high: int, seed: int | None = None, *, dtype: object = None
+) -> Tensor:
+    return randint(low, high, checked(input).shape, seed).astype(dtype_or(dtype, input.dtype))
+
+
+def standard_normal(shape: Shape, seed: int | None = None) -> Tensor:
+    return randn(shape, seed=seed)
+
+
+def standard_laplace(shape: Shape, seed: int | None = None) -> Tensor:
+    return _draws.laplace(generator_for(seed), shape)
+
+
+def _joint_shape(shape: Shape, *parameters: Operand) -> tuple[int, ...]:
+    """Broadcast a shape with a distribution's parameters, so that every element is drawn anew."""
+    shapes = [x.shape for x in parameters if isinstance(x, Tensor)]
+    try:
+        return np.broadcast_shapes(_core.as_sizes(shape), *shapes)
+    except ValueError:
+        cause = f"A draw of shape {shape} cannot have parameters of the shapes {shapes}."
+        fix = "give sizes of 0 or more, and parameters that broadcast with them."
+        raise error(ValueError, cause, fix=fix) from None
+
+
+def normal(shape: Shape, mean: Operand, stddev: Operand, seed: int | None = None) -> Tensor:
+    return randn(_joint_shape(shape, mean, stddev), seed=seed) * stddev + mean
+
+
+def laplace(shape: Shape, mean: Operand, lambda_param: Operand, seed: int | None = None) -> Tensor:
+    return standard_laplace(_joint_shape(shape, mean, lambda_param), seed) * lambda_param + mean
+
+
+def uniform(
+    shape: Shape, minval: Operand, maxval: Operand, seed: int | None = None, dtype: object = float32
+) -> Tensor:
+    """Draw uniformly from [minval, maxval), as floats or as int32."""
+    if as_dtype(dtype) is int32:
+        return _draws.integers(generator_for(seed), shape, minval, maxval)
+    shares = rand(_joint_shape(shape, minval, maxval), dtype=dtype, seed=seed)
+    return (shares * _core.sub(maxval, minval) + minval).astype(dtype)
+
+
+def bernoulli(input: Tensor, p: Operand = 0.5, seed: int | None = None) -> Tensor:
+    """Draw 1 with probability `p`, or else 0, in the shape and the dtype of `input`."""
+    return _draws.bernoulli(generator_for(None if seed == -1 else seed), input, p)
+
+
+@method
+@former_keywords(inputs="input", num_sample="num_samples")
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = True, seed: int | None = None
+) -> Tensor:
+    """Draw int32 positions from each row of weights, which are not negative and need no total."""
+    return _draws.multinomial(generator_for(seed), input, num_samples, replacement).int()
+
+
+@method
+def random_categorical(
+    logits: Tensor, num_sample: int, seed: int = 0, dtype: object = int64
+) -> Tensor:
+    """Draw classes from each row of unnormalised log-probabilities."""
+    source = generator_for(_draws.joint_seed("random_categorical", seed, 0))
+    weights = (checked(logits) - _core.max(logits, -1, True)).double().exp()
+    return _draws.multinomial(source, weights, num_sample).astype(dtype)
+
+
+def randperm(n: int | Tensor, seed: int = 0, offset: int = 0, dtype: object = int64) -> Tensor:
+    """Put 0 to n - 1 in a random order."""
+    count = Check("randperm").count("n", n)
+    source = generator_for(_draws.joint_seed("randperm", seed, offset))
+    return _draws.permutation(source, count).astype(dtype)
+
+
+def shuffle(x: Tensor, seed: int | None = None) -> Tensor:
+    """Return the slices of axis 0 in a random order."""
+    return _draws.shuffled(generator_for(seed), x)
+
+
+def choice_with_mask(
+    input_x: Tensor, count: int = 256, seed: int | None = None
+) -> tuple[Tensor, Tensor]:
+    """Return the coordinates of `count` true elements, and which of those rows are not padding."""
+    return _draws.choice_with_mask(generator_for(seed), input_x, count)
+
+
+@method
+def uniform_(self: Tensor, from_: float = 0, to: float = 1) -> Tensor:
+    return assign(self, uniform(self.shape, from_, to, dtype=self.dtype))
+
+
+@method
+def normal_(self: Tensor, mean: float = 0, std: float = 1) -> Tensor:
+    return assign(self, randn_like(self) * Check("normal_").number("std", std, least=0) + mean)
+
+
+@method
+def bernoulli_(self: Tensor, p: Operand = 0.5) -> Tensor:
+    return assign(self, bernoulli(self, p))
+
+
+def _bernoulli_method(self: Tensor, p: Operand | None = None, seed: int | None = None) -> Tensor:
+    """Draw 1 or 0. The tensor holds the probabilities, unless `p` is given."""
+    return bernoulli(self, self if p is None else p, seed)
+
+
+setattr(Tensor, "bernoulli", _bernoulli_method)  # noqa: B010
