@@ -59,7 +59,8 @@ CASES = {
     "Pad": (ops.Pad(((0, 1),) * 4), lambda x: np.pad(x, (0, 1))),
     "PadV3": (lambda x: ops.PadV3("constant", False)(x, Tensor([1, 0, 0, 2]), Tensor(9.0)),
               lambda x: np.pad(x, [*WHOLE, (0, 2), (1, 0)], constant_values=9)),
-    "nearest": (lambda x: ops.interpolate(x, scale_factor=2), lambda x: x.repeat(2, 2).repeat(2, 3)),
+    "nearest": (lambda x: ops.interpolate(x, scale_factor=2),
+                lambda x: x.repeat(2, 2).repeat(2, 3)),
     "nearest-exact": (lambda x: ops.interpolate(x, (5, 2), mode="nearest-exact"),
                       lambda x: x[..., 1::3]),
     "nearest corners": (ops.ResizeNearestNeighbor((3, 3), True), lambda x: x[..., ::2, [0, 3, 5]]),
@@ -69,7 +70,8 @@ CASES = {
                 lambda x: read_at(x, (ROWS + 0.5) / 1.7 - 0.5, (COLUMNS + 0.5) / 0.8 - 0.5)),
     "1.x": (lambda x: ops.interpolate(x, sizes=(8, 4), mode="bilinear"),
             lambda x: read_at(x, ROWS * 4 / 7, COLUMNS * 5 / 3)),
-    "ResizeBilinear": (ops.ResizeBilinear((8, 4)), lambda x: read_at(x, ROWS * 5 / 8, COLUMNS * 1.5)),
+    "ResizeBilinear": (ops.ResizeBilinear((8, 4)),
+                       lambda x: read_at(x, ROWS * 5 / 8, COLUMNS * 1.5)),
     "bicubic": (lambda x: ops.ResizeBicubic()(x, (5, 12))[..., 3:5],
                 lambda x: x[..., :4] @ (np.array([[-3, 0], [19, 0], [19, 32], [-3, 0]]) / 32)),
     "bicubic edge": (lambda x: ops.interpolate(x, (5, 3), mode="bicubic")[..., 0],
@@ -84,7 +86,7 @@ CASES = {
     "AvgPool3D": (ops.AvgPool3D(3, 1, "same"),
                   lambda x: ndimage.uniform_filter(x, (1, 3, 3, 3), mode="constant")),
     "lp_pool": (lambda x: ops.lp_pool2d(x, 2, (1, 2)), lambda x: bins(x * x, np.sum, 5, 3) ** 0.5),
-    "unfold": (lambda x: ops.unfold(x, *WINDOW), columns),
+    "unfold": (lambda x: x.unfold(*WINDOW), columns),
     "fold": (lambda x: ops.fold(ops.unfold(x, *WINDOW), Tensor([5, 6]), *WINDOW),
              lambda x: x * USES.reshape(X.shape)),
     "pixel_shuffle": (lambda x: ops.pixel_shuffle(ops.cat([x, -x], 1), 2)[:, :, 1::2, ::2],
@@ -105,7 +107,7 @@ def test_values_and_gradients(name):
     function, reference = CASES[name]
     assert_matches(function, reference, X)
     assert_close(function(channels_last(Tensor(X))), reference(X))
-    if name != "MirrorPad" and name != "Pad":  # these pad the batch too
+    if name not in ("MirrorPad", "Pad"):  # these pad the batch too
         assert function(Tensor(X[:0])).shape == (0, *reference(X).shape[1:])
 
 
@@ -177,6 +179,26 @@ def test_crop_and_resize_fills_the_outside():
     expected = read_at(X[1:], [[4], [2], [0]], [0.5, 3.5, 6.5])
     expected[..., 2] = 7
     assert_close(crops.permute(0, 3, 1, 2), expected)
+
+
+def test_a_deformable_convolution_reads_at_its_offsets():
+    def reference(x, weight, offsets):
+        dx, dy, mask = offsets.reshape(2, 3, 2, 2, 3, 3).swapaxes(0, 1)
+        rows = dy + 2 * np.arange(3)[:, None] - 1 + np.arange(2)[:, None, None]
+        across = dx + 2 * np.arange(3)
+        read = [
+            read_at(x[n, 2 * g : 2 * g + 2], rows[n, g], across[n, g], 1, "grid-constant")
+            * mask[n, g]
+            for n, g in np.ndindex(2, 2)
+        ]
+        return np.einsum("nckhw,ock->nohw", np.reshape(read, (2, 4, 2, 3, 3)), weight[..., 0])
+
+    def convolve(*inputs):
+        return ops.deformable_conv2d(
+            *inputs, (2, 1), (1, 1, 2, 2), (1, 0, 0, 0), deformable_groups=2
+        )
+
+    assert_matches(convolve, reference, X, normal(3, 4, 2, 1), normal(2, 12, 3, 3))
 
 
 def test_the_convolution_classes_agree_with_the_functions():

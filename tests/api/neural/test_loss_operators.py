@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from neural_checks import assert_close, assert_matches, normal
-from scipy import special, stats
+from scipy import special
 
 import sorus as ms
 from sorus import Tensor, ops
@@ -29,6 +29,11 @@ def bce(x):
 def cosine_loss(x, y):
     cosine = (x * y).sum(1) / np.linalg.norm(x, axis=1) / np.linalg.norm(y, axis=1)
     return np.where([True, False, False], 1 - cosine, hinge(cosine + 0.9))
+
+
+def gaussian_loss(x, y, spreads):
+    variance = spreads[:, :1] ** 2
+    return np.mean(np.log(2 * np.pi * variance) + (x - y) ** 2 / variance) / 2
 
 
 def triplet_loss(a, p, n):
@@ -64,7 +69,7 @@ CASES = {
     "multilabel soft": (lambda x: ops.multilabel_soft_margin_loss(x, Tensor(SHARES), None, "none"),
                         lambda x: bce(x).mean(1)),
     "gaussian": (lambda x, y, s: ops.gaussian_nll_loss(x, y, s[:, 0] ** 2, True),
-                 lambda x, y, s: -stats.norm.logpdf(y, x, abs(s[:, :1])).mean()),
+                 gaussian_loss),
 }
 # fmt: on
 

@@ -24,7 +24,8 @@ CASES = {
     "SoftShrink": (ops.SoftShrink(0.3), lambda x: x - np.clip(x, -0.3, 0.3)),
     "tanhshrink": (ops.tanhshrink, lambda x: x - np.tanh(x)),
     "threshold": (lambda x: ops.threshold(x, 0.2, 7), lambda x: np.where(x > 0.2, x, 7)),
-    "GeLU": (ops.GeLU(), lambda x: x / 2 * (1 + np.tanh((x + 0.044715 * x**3) * (2 / np.pi) ** 0.5))),
+    "GeLU": (ops.GeLU(),
+             lambda x: x / 2 * (1 + np.tanh((x + 0.044715 * x**3) * (2 / np.pi) ** 0.5))),
     "GLU": (ops.GLU(1), lambda x: x[:, :2] * special.expit(x[:, 2:])),
     "swiglu": (ops.swiglu, lambda x: x[..., :2] * special.expit(x[..., :2]) * x[..., 2:]),
     "softmin": (lambda x: ops.softmin(x, 1), lambda x: special.softmax(-x, 1)),
@@ -39,7 +40,7 @@ CASES = {
     "RmsNorm": (lambda *xs: ops.RmsNorm(0.1)(*xs)[0],
                 lambda x, w: x * w / np.sqrt((x * x).mean(-1, keepdims=True) + 0.1)),
     "LRN": (ops.LRN(1, 2.0, 0.5, 0.75),
-            lambda x: x / (2 + 1.5 * ndimage.uniform_filter1d(x * x, 3, 1, mode="constant")) ** 0.75),
+            lambda x: x / (2 + ndimage.convolve1d(x * x, [0.5] * 3, 1, mode="constant")) ** 0.75),
 }
 # fmt: on
 
@@ -106,6 +107,11 @@ STEPS = [
      (W - 0.1 * (M1 / (V1**0.5 + 0.01) + 0.3 * W), M1, V1)),
     (ops.ApplyMomentum(True, gradient_scale=0.1), (W, M), (0.5, G, 0.9),
      (W - 0.5 * (0.1 * G + 0.9 * M1), M1)),
+    (ops.SGD(0.9), (W,), (G, 0.5, M, 0.9, 0 * W), (W - 0.5 * M1,)),
+    (ops.ApplyAdagrad(), (W, V), (0.1, G), (W - 0.1 * G / np.sqrt(V + G * G), V + G * G)),
+    (ops.ApplyAdaMax(), (W, M, V), (0.5, 0.1, 0.9, 0.8, 0.01, G),
+     (W - 0.2 * M1 / (0.8 * V + 0.01), M1, 0.8 * V)),
+    (ops.ApplyAdadelta(), (W, V, V), (0.1, 0.8, 0.0, G), (W - 0.1 * G * np.sqrt(V / V1), V1)),
     (ops.ApplyGradientDescent(), (W,), (0.1, G), (W - 0.1 * G,)),
     (ops.ApplyRMSProp(), (W, V, M), (0.1, G, 0.8, 0.5, 0.01), (W - MOVE, V1, MOVE)),
     (ops.ApplyCenteredRMSProp(), (W, M, V, M), (G, 0.1, 0.8, 0.0, 0.0),
@@ -118,7 +124,7 @@ STEPS = [
 @pytest.mark.parametrize("wrap", [float, lambda number: Tensor([number])])
 def test_an_optimizer_class_steps_in_place(step, state, inputs, expected, wrap):
     variables = [Parameter(array.astype(np.float32)) for array in state]
-    step(*variables, *(Tensor(G, ms.float32) if item is G else wrap(item) for item in inputs))
+    step(*variables, *(Tensor(v, ms.float32) if np.ndim(v) else wrap(v) for v in inputs))
     for variable, values in zip(variables, expected, strict=False):
         assert_close(variable, values)
 

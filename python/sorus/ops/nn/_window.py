@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from sorus import _core
 from sorus._check import Check, Ints
+from sorus._tensor import Array
 from sorus.errors import error
 
 
@@ -62,3 +65,26 @@ def geometry(
         after,
         pad_mode,
     )
+
+
+def window_count(check: Check, sliding: Geometry, axis: int, size: int) -> int:
+    room = size + sliding.before[axis] + sliding.after[axis] - sliding.extent(axis)
+    if room < 0:
+        cause = (
+            f"{check.owner}: a window that spans {sliding.extent(axis)} does not fit into a size "
+            f"of {size} with a padding of {sliding.before[axis]}."
+        )
+        raise error(ValueError, cause, fix="use a smaller kernel_size, or more padding.")
+    return room // sliding.stride[axis] + 1
+
+
+def covered(sliding: Geometry, axis: int, count: int) -> Array:
+    """Return, as (kernel, windows), the positions that are read along a padded axis."""
+    offsets = np.arange(sliding.size[axis])[:, None] * sliding.dilation[axis]
+    return offsets + np.arange(count) * sliding.stride[axis]
+
+
+def spatial(value: Any, rank: int) -> Any:
+    """Drop the ones for batch and channels, with which some operators also take sizes."""
+    is_long = isinstance(value, tuple | list) and len(value) == rank + 2
+    return value[2:] if is_long and list(value[:2]) == [1, 1] else value

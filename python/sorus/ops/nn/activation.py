@@ -13,6 +13,7 @@ from sorus._check import Check, Ints
 from sorus._core import sigmoid, where
 from sorus._tensor import Tensor
 from sorus.dtype import Type, as_dtype
+from sorus.ops._method import method
 from sorus.ops.nn._precision import widened
 
 __all__ = [
@@ -143,6 +144,7 @@ def logsigmoid(x: Tensor) -> Tensor:
     return widened(lambda x: -_softplus(-x), x)
 
 
+@method
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """x, or 0 where |x| is at most `lambd`."""
     return where(_core.abs(input) <= Check("hardshrink").number("lambd", lambd), 0, input)
@@ -207,13 +209,15 @@ def single_axis(owner: str, axis: Ints) -> int:
     return Check(owner).integer("axis", axis[0] if is_wrapped else axis)  # type: ignore[index]
 
 
-def softmax(input: Tensor, axis: Ints = -1, *, dtype: Type | None = None) -> Tensor:
+@method
+def softmax(input: Tensor, axis: Ints = -1, dtype: Type | None = None) -> Tensor:
     """exp(x), scaled to sum to 1 along `axis`. The input is first cast to `dtype`."""
     if dtype is not None:
         input = _core.cast(input, as_dtype(dtype))
     return _core.softmax(input, single_axis("softmax", axis))
 
 
+@method
 def log_softmax(logits: Tensor, axis: Ints = -1) -> Tensor:
     """log(softmax(x)), without overflow."""
     return _core.log_softmax(logits, single_axis("log_softmax", axis))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sorus import _core
 from sorus._check import Check
@@ -11,6 +11,7 @@ from sorus._core import where
 from sorus._tensor import Tensor
 from sorus.dtype import int64
 from sorus.errors import error
+from sorus.ops.nn._sequence import time_steps
 from sorus.ops.nn.loss import reduce_loss
 
 __all__ = ["ctc_greedy_decoder", "ctc_loss"]
@@ -32,15 +33,6 @@ def _lengths(check: Check, name: str, given: Lengths, batch: int, most: int) -> 
         for length in lengths.tolist():
             check.integer(name, length, 0, most)
     return _core.cast(lengths, int64)
-
-
-def _steps(x: Tensor) -> Iterator[Tensor]:
-    """Yield x[0], x[1], ... by halving, so that no step's gradient is as large as all of `x`."""
-    if len(x) <= 2:
-        yield from x
-        return
-    yield from _steps(x[: len(x) // 2])
-    yield from _steps(x[len(x) // 2 :])
 
 
 def _forward_variables(
@@ -69,7 +61,7 @@ def _forward_variables(
 
     emitted = _core.take(_core.swap_axes(log_probs, 0, 1), classes, 2, 1)
     alphas = [where(state == 0, zeros, _IMPOSSIBLE)]
-    for step in _steps(_core.swap_axes(_core.maximum(emitted, _IMPOSSIBLE), 0, 1)):
+    for step in time_steps(_core.swap_axes(_core.maximum(emitted, _IMPOSSIBLE), 0, 1)):
         alphas.append(_core.logsumexp(_core.take(alphas[-1], sources, 1) + penalty, 1) + step)
     return _core.stack(alphas, 1)
 

@@ -11,31 +11,15 @@ from sorus import _core
 from sorus._check import Check, Ints
 from sorus._tensor import Array, Tensor
 from sorus.errors import error
+from sorus.ops._method import method
 from sorus.ops.nn._tables import table_for
-from sorus.ops.nn._window import Geometry, geometry
+from sorus.ops.nn._window import Geometry, covered, geometry, window_count
 
 __all__ = ["channel_shuffle", "col2im", "fold", "pixel_shuffle", "pixel_unshuffle", "unfold"]
 
 
-def _window_count(check: Check, sliding: Geometry, axis: int, size: int) -> int:
-    room = size + sliding.before[axis] + sliding.after[axis] - sliding.extent(axis)
-    if room < 0:
-        cause = (
-            f"{check.owner}: a window that spans {sliding.extent(axis)} does not fit into a size "
-            f"of {size} with a padding of {sliding.before[axis]}."
-        )
-        raise error(ValueError, cause, fix="use a smaller kernel_size, or more padding.")
-    return room // sliding.stride[axis] + 1
-
-
-def _covered(sliding: Geometry, axis: int, count: int) -> Array:
-    """Return, as (kernel, windows), the positions that are read along a padded axis."""
-    offsets = np.arange(sliding.size[axis])[:, None] * sliding.dilation[axis]
-    return offsets + np.arange(count) * sliding.stride[axis]
-
-
 def _covering(sliding: Geometry, axis: int, count: int, size: int) -> Array:
-    """Invert `_covered`: list the entries that read each position, and fill up with their count."""
+    """Invert `covered`: list the entries that read each position, and fill up with their count."""
     offsets = np.arange(sliding.size[axis])[:, None]
     start = np.arange(size) + sliding.before[axis] - offsets * sliding.dilation[axis]
     window, rest = np.divmod(start, sliding.stride[axis])
@@ -47,18 +31,18 @@ def _covering(sliding: Geometry, axis: int, count: int, size: int) -> Array:
 def image_to_columns(check: Check, x: Tensor, sliding: Geometry) -> Tensor:
     """Return the windows of images as (batch, channels, kernel elements, windows)."""
     batch, channels, *sizes = check.shape("input", x, 4)
-    rows, columns = (_window_count(check, sliding, i, size) for i, size in enumerate(sizes))
+    rows, columns = (window_count(check, sliding, i, size) for i, size in enumerate(sizes))
     if any(sliding.before + sliding.after):
         x = _core.pad(x, (0, 0, *sliding.before), (0, 0, *sliding.after), 0)
-    x = _core.take(x, table_for(x, _covered, sliding, 1, columns), 3)
-    x = _core.take(x, table_for(x, _covered, sliding, 0, rows), 2)
+    x = _core.take(x, table_for(x, covered, sliding, 1, columns), 3)
+    x = _core.take(x, table_for(x, covered, sliding, 0, rows), 2)
     shape = (batch, channels, sliding.size[0] * sliding.size[1], rows * columns)
     return _core.reshape(_core.swap_axes(x, 3, 4), shape)
 
 
 def _columns_to_image(check: Check, x: Tensor, output_size: Any, sliding: Geometry) -> Tensor:
     sizes = check.integers("output_size", _core.as_sizes(output_size), 2)
-    counts = [_window_count(check, sliding, i, size) for i, size in enumerate(sizes)]
+    counts = [window_count(check, sliding, i, size) for i, size in enumerate(sizes)]
     wanted = (sliding.size[0] * sliding.size[1], counts[0] * counts[1])
     if x.shape[2:] != wanted:
         cause = (
@@ -76,6 +60,7 @@ def _columns_to_image(check: Check, x: Tensor, output_size: Any, sliding: Geomet
     return x
 
 
+@method
 def unfold(
     input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Tensor:
@@ -85,6 +70,7 @@ def unfold(
     return _core.flatten(image_to_columns(check, input, sliding), 1, 2)
 
 
+@method
 def fold(
     input: Tensor,
     output_size: Any,

@@ -11,8 +11,11 @@ from sorus._check import Check, Ints, former_keywords
 from sorus._core import where
 from sorus._tensor import Tensor
 from sorus.dtype import float32, int64
+from sorus.ops.nn._tables import table_for
+from sorus.ops.nn._window import covered, geometry, spatial, window_count
+from sorus.ops.nn.conv import conv2d
 
-__all__ = ["affine_grid", "crop_and_resize", "grid_sample"]
+__all__ = ["affine_grid", "crop_and_resize", "deformable_conv2d", "grid_sample"]
 
 
 class _Taps(NamedTuple):
@@ -126,6 +129,54 @@ def affine_grid(theta: Tensor, size: Ints, align_corners: bool = False) -> Tenso
         line = _core.arange(1 - count, count, 2, grid.dtype) / max(count - aligned, 1)
         grid = grid + _core.reshape(line, (count, *[1] * (rank - i))) * columns[..., rank - 1 - i]
     return _core.cast(grid, theta.dtype)
+
+
+def deformable_conv2d(
+    x: Tensor,
+    weight: Tensor,
+    offsets: Tensor,
+    kernel_size: Ints,
+    strides: Ints,
+    padding: Ints,
+    bias: Tensor | None = None,
+    dilations: Ints = (1, 1, 1, 1),
+    groups: int = 1,
+    deformable_groups: int = 1,
+    modulated: bool = True,
+) -> Tensor:
+    """Convolve, with every tap of every window moved and scaled by `offsets`.
+
+    Its channels hold all x offsets, all y offsets and, if `modulated`, all factors. Each part is
+    ordered by deformable group, kernel row and kernel column.
+    """
+    check = Check("deformable_conv2d")
+    check.floats("x", x)
+    batch, channels, *sizes = check.shape("x", x, 4)
+    sliding = geometry(
+        check, 2, kernel_size, spatial(strides, 2), "pad", padding, spatial(dilations, 2)
+    )
+    check.exact_shape("weight", weight, "out", "in / groups", *sliding.size)
+    parts = check.integer("deformable_groups", deformable_groups, 1)
+    if channels % parts:
+        raise check.refusal(ValueError, "deformable_groups", parts, f"a divisor of {channels}")
+    counts = [window_count(check, sliding, i, size) for i, size in enumerate(sizes)]
+    kinds, taps = 2 + check.flag("modulated", modulated), math.prod(sliding.size)
+    check.exact_shape("offsets", offsets, batch, kinds * parts * taps, *counts)
+    moves = _core.reshape(_core.widen(offsets), (batch, kinds, parts, *sliding.size, *counts))
+
+    axes = []
+    for i, size in enumerate(sizes):
+        regular = table_for(x, covered, sliding, i, counts[i]) - sliding.before[i]
+        regular = regular[:, None, :, None] if i == 0 else regular[:, None]
+        axes.append(_linear(_held(moves[:, 1 - i] + regular, -2, size + 1)))
+    images = _core.reshape(_core.widen(x), (batch * parts, channels // parts, *sizes))
+    numbers = _core.reshape(_core.arange(0, batch * parts, 1, int64), (batch, parts, 1, 1, 1, 1))
+    values = _sample(_core.move_axis(images, 1, -1), numbers, axes)
+    if modulated:
+        values = values * moves[:, 2, ..., None]
+    columns = _core.reshape(_core.move_axis(values, -1, 2), (batch, channels * taps, *counts))
+    filters = _core.flatten(weight, 1, -1)[..., None, None]
+    return conv2d(_core.cast(columns, x.dtype), filters, bias, groups=groups)
 
 
 def _spanning(start: Tensor, stop: Tensor, size: int, count: int) -> Tensor:

@@ -20,12 +20,13 @@ __all__: list[str] = []
 define = Table(globals())
 
 Setting = Any
+_PER_ELEMENT = ("grad", "gradient", "accum", "stat")
 
 
 def _step(
     name: str, inputs: str, state: int, **options: Any
 ) -> Callable[[Callable[..., Any]], Any]:
-    """Define a class from a rule whose first `state` inputs, and "grad", have one shape."""
+    """Define a class from a rule whose first `state` inputs are updated."""
     names = inputs.split()
 
     def decorate(rule: Callable[..., Any]) -> None:
@@ -34,7 +35,7 @@ def _step(
             check = Check(name)
             shape = check.shape(names[0], values[0])
             for i, (label, value) in enumerate(zip(names, values, strict=True)):
-                if i < state or label.startswith("grad"):
+                if i < state or label in _PER_ELEMENT:
                     check.exact_shape(label, value, *shape)
                 elif not isinstance(value, Tensor):
                     check.number(label, value)
@@ -48,7 +49,7 @@ def _step(
 
 
 def _plain(label: str, value: Setting) -> Setting:
-    is_setting = isinstance(value, Tensor) and not label.startswith("grad")
+    is_setting = isinstance(value, Tensor) and label not in _PER_ELEMENT
     return _core.reshape(value, ()) if is_setting else value
 
 
@@ -94,6 +95,39 @@ def _momentum(
     step = _fused(var, grad, lr, 0, gradient_scale)
     _core.sgd_step(*step, [velocity], (), Tensor(momentum, float32), 0, use_nesterov)
     return var
+
+
+@_step("SGD", "parameters gradient learning_rate accum momentum stat", 1,
+       dampening=0.0, weight_decay=0.0, nesterov=False)
+def _sgd(
+    var: Tensor, *inputs: Setting, dampening: float, weight_decay: float, nesterov: bool
+) -> Tensor:
+    grad, lr, velocity, momentum, is_first = inputs
+    step = _fused(var, grad, lr, weight_decay)
+    _core.sgd_step(*step, [velocity], [is_first], Tensor(momentum, float32), dampening, nesterov)
+    return var
+
+
+@_step("ApplyAdagrad", "var accum lr grad", 2, update_slots=True)
+def _adagrad(var: Tensor, total: Tensor, lr: Setting, grad: Tensor, update_slots: bool) -> Any:
+    if update_slots:
+        _store((total, total + grad * grad))
+    return *_store((var, var - lr * grad * _core.rsqrt(total))), total
+
+
+@_step("ApplyAdadelta", "var accum accum_update lr rho epsilon grad", 3)
+def _adadelta(var: Tensor, square: Tensor, moves: Tensor, *inputs: Setting) -> Any:
+    lr, rho, epsilon, grad = inputs
+    new = rho * square + (1 - rho) * grad * grad
+    move = grad * _core.sqrt((moves + epsilon) / (new + epsilon))
+    return _store((var, var - lr * move), (square, new), (moves, rho * moves + (1 - rho) * move**2))
+
+
+@_step("ApplyAdaMax", "var m v beta1_power lr beta1 beta2 epsilon grad", 3)
+def _adamax(var: Tensor, m: Tensor, v: Tensor, *inputs: Setting) -> Any:
+    power, lr, beta1, beta2, epsilon, grad = inputs
+    _store((m, beta1 * m + (1 - beta1) * grad), (v, _core.maximum(beta2 * v, abs(grad))))
+    return *_store((var, var - lr / (1 - power) * m / (v + epsilon))), m, v
 
 
 @_step("ApplyGradientDescent", "var alpha gradient", 1)

@@ -11,7 +11,7 @@ from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.dtype import Type, int32, int64
 from sorus.ops import nn
-from sorus.ops.nn._window import Geometry, geometry
+from sorus.ops.nn._window import Geometry, geometry, spatial
 from sorus.ops.nn.adaptive import AdaptiveMaxPooling
 from sorus.ops.nn.conv import transposed
 from sorus.ops.nn.patches import image_to_columns
@@ -24,16 +24,10 @@ define = Table(globals())
 _FORMATS = {2: "NCHW", 3: "NCDHW"}
 
 
-def _spatial(value: Any, rank: int) -> Any:
-    """Drop the ones for batch and channels, with which these classes also take sizes."""
-    is_long = isinstance(value, tuple | list) and len(value) == rank + 2
-    return value[2:] if is_long and list(value[:2]) == [1, 1] else value
-
-
 def _sliding(
     check: Check, rank: int, size: Ints, stride: Ints, pad_mode: str, pad: Ints, dilation: Ints = 1
 ) -> Geometry:
-    size, stride, dilation = (_spatial(value, rank) for value in (size, stride, dilation))
+    size, stride, dilation = (spatial(value, rank) for value in (size, stride, dilation))
     return geometry(check, rank, size, stride, pad_mode, pad, dilation)
 
 
@@ -113,7 +107,7 @@ def _conv3d_transpose(
     per_group = check.integer("out_channel", out_channel, 1) // check.integer("group", group, 1)
     channels = check.integer("in_channel", in_channel, 1), per_group
     sliding = _filter(check, 3, weight, channels, **options)
-    return transposed(check, dout, weight, None, sliding, _spatial(output_padding, 3), group)
+    return transposed(check, dout, weight, None, sliding, spatial(output_padding, 3), group)
 
 
 def _pool(

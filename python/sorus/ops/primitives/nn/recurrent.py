@@ -1,0 +1,131 @@
+"""One recurrent layer over a (time, batch, features) sequence, with every step's gates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from sorus import _core
+from sorus._check import Check
+from sorus._core import sigmoid, tanh, widen
+from sorus._tensor import Tensor
+from sorus.dtype import Type
+from sorus.ops.nn._sequence import time_steps
+from sorus.ops.primitives.base import Table
+
+__all__: list[str] = []
+define = Table(globals())
+
+# fmt: off
+_LSTM_OPTIONS = {
+    "cell_type": "LSTM", "direction": "UNIDIRECTIONAL", "cell_depth": 1, "use_peephole": False,
+    "keep_prob": 1.0, "cell_clip": -1.0, "num_proj": 0, "time_major": True, "activation": "tanh",
+    "forget_bias": 0.0, "is_training": True,
+}
+_GRU_OPTIONS = {
+    "direction": "UNIDIRECTIONAL", "cell_depth": 1, "keep_prob": 1.0, "cell_clip": -1.0,
+    "num_proj": 0, "time_major": True, "activation": "tanh", "gate_order": "rzh",
+    "reset_after": True, "is_training": True,
+}
+# fmt: on
+
+
+def _sequence_shape(check: Check, x: Tensor, seq_length: object, **fixed: Any) -> tuple[int, ...]:
+    """Check the input, and the options that have only their default."""
+    only = _LSTM_OPTIONS | _GRU_OPTIONS
+    for name, value in fixed.items():
+        if name != "is_training" and value != only[name]:
+            fix = "leave it at that, or use nn.LSTM or nn.GRU."
+            raise check.refusal(ValueError, name, value, repr(only[name]), fix)
+    if seq_length is not None:
+        fix = "pass None, or use nn.LSTM or nn.GRU, which take lengths."
+        raise check.refusal(ValueError, "seq_length", seq_length, "None", fix)
+    check.floats("x", x)
+    if check.shape("x", x, 3)[0] == 0:
+        raise check.shape_refusal("x", x, "at least one step", "pass a longer sequence.")
+    return x.shape
+
+
+def _affine(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    product = _core.matmul(x, _core.cast(weight, x.dtype))
+    return product if bias is None else product + _core.cast(bias, x.dtype)
+
+
+def _histories(steps: Sequence[Sequence[Tensor]], dtype: Type) -> tuple[Tensor, ...]:
+    """Stack each quantity over time. The first comes twice, as the output and as the state."""
+    stacks = [_core.cast(_core.stack(values, 0), dtype) for values in zip(*steps, strict=True)]
+    return stacks[0], *stacks
+
+
+def _lstm(
+    x: Tensor,
+    w: Tensor,
+    b: Tensor,
+    seq_length: None,
+    init_h: Tensor,
+    init_c: Tensor,
+    forget_bias: float,
+    **fixed: Any,
+) -> tuple[Tensor, ...]:
+    """Return y, h, c, the input, cell, forget and output gates (their order in w), and tanh(c)."""
+    check = Check("DynamicRNN")
+    _, batch, features = _sequence_shape(check, x, seq_length, **fixed)
+    size = check.shape("init_h", init_h, 2, 3)[-1]
+    check.exact_shape("init_h", init_h, *(1, batch, size)[-init_h.ndim :])
+    check.exact_shape("init_c", init_c, *init_h.shape)
+    check.exact_shape("w", w, features + size, 4 * size)
+    check.exact_shape("b", b, 4 * size)
+    forget_bias = check.number("forget_bias", forget_bias)
+
+    driven = _affine(widen(x), w[:features], b)
+    recurrent = _core.cast(w[features:], driven.dtype)
+    h, c = (_core.cast(_core.reshape(t, (batch, size)), driven.dtype) for t in (init_h, init_c))
+    steps = []
+    for step in time_steps(driven):
+        i, j, f, o = _core.split(_affine(h, recurrent, step), [size] * 4, 1)
+        i, j, f, o = sigmoid(i), tanh(j), sigmoid(f + forget_bias), sigmoid(o)
+        c = f * c + i * j
+        squashed = tanh(c)
+        h = o * squashed
+        steps.append((h, c, i, j, f, o, squashed))
+    return _histories(steps, b.dtype)
+
+
+def _gru(
+    x: Tensor,
+    weight_input: Tensor,
+    weight_hidden: Tensor,
+    bias_input: Tensor | None,
+    bias_hidden: Tensor | None,
+    seq_length: None,
+    init_h: Tensor,
+    gate_order: str,
+    **fixed: Any,
+) -> tuple[Tensor, ...]:
+    """Return y, h, the update, reset and new gates, and the state's share of the new gate."""
+    check = Check("DynamicGRUV2")
+    _, batch, features = _sequence_shape(check, x, seq_length, **fixed)
+    size = check.exact_shape("init_h", init_h, batch, "hidden")[1]
+    check.exact_shape("weight_input", weight_input, features, 3 * size)
+    check.exact_shape("weight_hidden", weight_hidden, size, 3 * size)
+    biases = [bias for bias in (bias_input, bias_hidden) if bias is not None]
+    for bias in biases:
+        check.exact_shape("each bias", bias, 3 * size)
+    r, z = map(check.choice("gate_order", gate_order, ("rzh", "zrh")).index, "rz")
+
+    driven = _affine(widen(x), weight_input, bias_input)
+    h, recurrent = (_core.cast(t, driven.dtype) for t in (init_h, weight_hidden))
+    steps = []
+    for step in time_steps(driven):
+        given = _core.split(step, [size] * 3, 1)
+        own = _core.split(_affine(h, recurrent, bias_hidden), [size] * 3, 1)
+        reset, update = sigmoid(given[r] + own[r]), sigmoid(given[z] + own[z])
+        new = tanh(given[2] + reset * own[2])
+        h = new + update * (h - new)
+        steps.append((h, update, reset, new, own[2]))
+    return _histories(steps, [*biases, init_h][0].dtype)
+
+
+define("DynamicRNN", _lstm, "x w b seq_length init_h init_c", **_LSTM_OPTIONS)
+_GRU_INPUTS = "x weight_input weight_hidden bias_input bias_hidden seq_length init_h"
+define("DynamicGRUV2", _gru, _GRU_INPUTS, **_GRU_OPTIONS)
