@@ -51,13 +51,13 @@ def get_black_list() -> list[type]:
     return [nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.LayerNorm, SyncBatchNorm]
 
 
-def _construct(cell: Cell, result: Type, /, *args: Any, **kwargs: Any) -> Any:
-    return cast_floats(type(cell).construct(cell, *args, **kwargs), result)
+def _cast_output(dtype: Type, cell: Cell, inputs: object, output: Any) -> Any:
+    return cast_floats(output, dtype)
 
 
 def _compute_in(cell: Cell, dtype: Type, result: Type) -> None:
     # Not a wrapping Cell, which would change the paths of the parameters.
-    cell.to_float(dtype).construct = partial(_construct, cell, result)
+    cell.to_float(dtype).register_forward_hook(partial(_cast_output, result))
 
 
 def _operate(operator: Callable[..., Any], dtype: Type, /, *inputs: Any) -> Any:
