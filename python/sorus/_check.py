@@ -128,6 +128,13 @@ class Check:
                 TypeError, cause, notes=notes, fix="cast it with astype(mindspore.float32)."
             )
 
+    def counts(self, name: str, tensor: Tensor, most: int) -> None:
+        """Check that integers run from 0 to `most`, unless that would mean waiting for a GPU."""
+        if tensor._gpu is None and tensor.size:
+            values = tensor.asnumpy()
+            for extreme in (values.min(), values.max()):
+                self.integer(f"each value of {name}", extreme.item(), 0, most)
+
     def exact_shape(self, name: str, tensor: Tensor, *sizes: int | str) -> tuple[int, ...]:
         """Return the shape of a tensor that has `sizes`, among which a name stands for any size."""
         shape = self.shape(name, tensor)

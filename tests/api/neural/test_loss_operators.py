@@ -149,6 +149,12 @@ def test_lengths_beyond_the_scores_are_refused():
         ops.ctc_loss(Tensor(SCORES[:, :1]), Tensor([[1]]), (5,), (1,))
 
 
+@pytest.mark.cpu_only
+def test_a_negative_label_is_refused():
+    with pytest.raises(ValueError, match="targets must be 0 or more"):
+        ops.ctc_loss(Tensor(SCORES[:, :1]), Tensor([[-1]]), (4,), (1,))
+
+
 def test_greedy_decoding():
     scores = Tensor(np.eye(3)[[[1, 0], [1, 2], [2, 0], [1, 1]]])
     decoded = [part.tolist() for part in ops.CTCGreedyDecoder()(scores, Tensor([4, 2]))]

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from sorus import _core
 from sorus._check import Check
-from sorus._core import maximum, minimum, where
+from sorus._core import maximum, minimum
 from sorus._tensor import Tensor
 from sorus.dtype import int32, int64
 
@@ -56,15 +56,12 @@ def nms_with_mask(bboxes: Tensor, iou_threshold: float = 0.5) -> tuple[Tensor, T
     count = check.exact_shape("bboxes", bboxes, "boxes", 5)[0]
     threshold = check.number("iou_threshold", iou_threshold)
     bboxes, number = _core.stop_gradient(bboxes), _core.arange(0, count, 1, int64)
-    is_earlier = number[:, None] < number
-
-    score = where(_core.isnan(bboxes[:, 4]), -math.inf, bboxes[:, 4])
-    rank = _core.sum(where(is_earlier, score[:, None] >= score, score[:, None] > score), 0)
-    ordered = _core.take(bboxes, _core.put_along_axis(number, rank, number, 0), 0)
+    ordered = _core.take(bboxes, _core.sort_order(bboxes[:, 4], 0, True), 0)
 
     boxes = _core.widen(ordered[:, :4])
     first, second, shared = _areas(boxes, boxes, 0)
-    beats = _core.cast(is_earlier & (shared / (first + second - shared) > threshold), boxes.dtype)
+    overlaps = shared / (first + second - shared) > threshold
+    beats = _core.cast(overlaps & (number[:, None] < number), boxes.dtype)
     # Each round settles one more link of every chain of overlaps, and such chains are short.
     kept = number >= 0
     while True:

@@ -29,9 +29,7 @@ def _count_to(stop: int) -> Tensor:
 def _lengths(check: Check, name: str, given: Lengths, batch: int, most: int) -> Tensor:
     lengths = given if isinstance(given, Tensor) else Tensor(given)
     check.exact_shape(name, lengths, batch)
-    if lengths._gpu is None:  # on a GPU, the check of indices finds those that are too long
-        for length in lengths.tolist():
-            check.integer(name, length, 0, most)
+    check.counts(name, lengths, most)
     return _core.cast(lengths, int64)
 
 
@@ -84,6 +82,7 @@ def sequence_losses(
     counts = _lengths(check, "target_lengths", target_lengths, batch, width)[:, None]
     blank = check.integer("blank", blank, 0, classes - 1)
     labels = where(_count_to(width) < counts, targets, blank)
+    check.counts("targets", labels, classes - 1)
     alphas = _forward_variables(_core.widen(log_probs), labels, blank, merge_repeated)
 
     ends = 2 * counts - _count_to(2)  # the last blank and the last label

@@ -5,27 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from sorus import _core
 from sorus._check import Check, Ints
-from sorus._tensor import Array, Tensor
+from sorus._tensor import Tensor
 from sorus.errors import error
 from sorus.ops._method import method
 from sorus.ops.nn._tables import table_for
 from sorus.ops.nn._window import Geometry, covered, geometry, window_count
 
 __all__ = ["channel_shuffle", "col2im", "fold", "pixel_shuffle", "pixel_unshuffle", "unfold"]
-
-
-def _covering(sliding: Geometry, axis: int, count: int, size: int) -> Array:
-    """Invert `covered`: list the entries that read each position, and fill up with their count."""
-    offsets = np.arange(sliding.size[axis])[:, None]
-    start = np.arange(size) + sliding.before[axis] - offsets * sliding.dilation[axis]
-    window, rest = np.divmod(start, sliding.stride[axis])
-    is_read = (rest == 0) & (window >= 0) & (window < count)
-    entries = np.sort(np.where(is_read, offsets * count + window, offsets.size * count), 0)
-    return entries[: is_read.sum(0).max()]
 
 
 def image_to_columns(check: Check, x: Tensor, sliding: Geometry) -> Tensor:
@@ -52,12 +40,13 @@ def _columns_to_image(check: Check, x: Tensor, output_size: Any, sliding: Geomet
         raise error(ValueError, cause, fix="use the arguments with which the image was unfolded.")
     x = _core.swap_axes(_core.reshape(x, (*x.shape[:2], *sliding.size, *counts)), 3, 4)
     for i, (count, size) in enumerate(zip(counts, sizes, strict=True)):
-        entries = _core.flatten(x, 2 + i, 3 + i)
-        one_zero = [int(axis == 2 + i) for axis in range(entries.ndim)]
-        entries = _core.pad(entries, [0] * entries.ndim, one_zero, 0)
-        terms = _core.take(entries, table_for(x, _covering, sliding, i, count, size), 2 + i)
-        x = _core.sum(terms, 2 + i)
-    return x
+        axis, start = 2 + i, sliding.before[i]
+        entries = _core.flatten(x, axis, axis + 1)
+        places = _core.reshape(table_for(x, covered, sliding, i, count), -1)
+        shape = (*entries.shape[:axis], start + size + sliding.after[i], *entries.shape[axis + 1 :])
+        padded = _core.put(_core.full(shape, 0, x.dtype), places, entries, axis, True)
+        x = _core.split(padded, (start, size, sliding.after[i]), axis)[1]
+    return _core.contiguous(x)
 
 
 @method

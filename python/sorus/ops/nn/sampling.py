@@ -55,6 +55,7 @@ def _sample(images: Tensor, numbers: Tensor, axes: Sequence[_Taps]) -> Tensor:
         return _core.flatten(combine(earlier[..., None], own[..., None, :]), -2, -1)
 
     pixels = _core.flatten(images, 0, -2)
+    # Taking from a range checks the numbers, on a GPU too.
     rows = _core.take(_core.arange(0, len(images), 1, int64), numbers, 0)[..., None]
     inside, weights = Tensor([True]), _core.full(1, 1, images.dtype)
     for size, taps in zip(images.shape[1:-1], axes, strict=True):
@@ -209,6 +210,7 @@ def crop_and_resize(
     check = Check("crop_and_resize")
     sizes = check.shape("image", image, 4)[1:3]
     check.exact_shape("box_indices", box_indices, check.exact_shape("boxes", boxes, "boxes", 4)[0])
+    check.counts("box_indices", box_indices, len(image) - 1)
     counts = check.integers("crop_size", _core.as_sizes(crop_size), 2)
     method = check.choice("method", method, ("bilinear", "nearest", "bilinear_v2"))
     place = _resizing_whole_pixels if method == "bilinear_v2" else _spanning
@@ -272,5 +274,7 @@ def roi_align(
     columns = check.integer("pooled_width", pooled_width, 1)
     y = _bin_taps(start[:, 1], length[:, 1], rows, samples, height).crossed(2)
     x = _bin_taps(start[:, 0], length[:, 0], columns, samples, width).crossed(1)
-    result = _sample(images, _core.cast(regions[:, 0, None, None], int64), [y, x])
+    numbers = _core.cast(regions[:, 0, None, None], int64)
+    check.counts("rois[:, 0]", numbers, len(images) - 1)
+    result = _sample(images, numbers, [y, x])
     return _core.cast(_core.move_axis(result, -1, 1), features.dtype)
