@@ -123,7 +123,9 @@ def _advice(root: str, path: str, name: str) -> str:
     found = [spell(path, match) for match in nearest(FOREIGN_NAMES.get(name, name), offered)]
     if name in offered:
         return f"it is not a module; write `from {spell(path, '')} import {name}`."
-    for other in _MAIN_MODULES:
+    # nn.Conv2D means nn.Conv2d, not ops.Conv2D; but nn.softmax means ops.softmax.
+    is_miscased = any(own[0] == name[0] and own.lower() == name.lower() for own in offered)
+    for other in () if is_miscased else _MAIN_MODULES:
         module = sys.modules.get(f"sorus.{other}".rstrip("."))
         if module and name in vars(module) and not isinstance(vars(module)[name], ModuleType):
             return f"if you mean {spell(other, name)}, write that."
