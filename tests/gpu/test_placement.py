@@ -101,3 +101,57 @@ def test_two_cards(under_standin):
     assert result.stdout == "GPU:1 GPU:0 [ 1 12 23 34]\n"
     assert "one input is on GPU:0 and another on GPU:1" in result.stderr
     assert "program.py:9" in result.stderr
+
+
+MAKERS = [
+    ms.Tensor,
+    lambda array: ms.Tensor.from_numpy(array.copy()),
+    lambda array: ms.Tensor(array).move_to("CPU"),
+    lambda array: ms.Tensor(array).move_to(ms.get_context("device_target")),
+]
+
+
+def written(a, b):
+    result = a * 1
+    result[..., :1] = b.reshape(-1)[-1]
+    return result
+
+
+STEPS = [
+    lambda a, b: a * b,
+    lambda a, b: ops.where(a > 0, a, b),
+    lambda a, b: a.T - b.mean(),
+    lambda a, b: a[::-1] + b[:1, :1],
+    lambda a, b: ops.stack([a[0, 0], b[0, 0], a.sum()]).reshape(1, 3),
+    lambda a, b: ops.cat([a[:1, :1], b[:1, :1], b[-1:, -1:]]),
+    lambda a, b: a[:, :1] @ b[:1],
+    lambda a, b: a[ms.Tensor([0])] + b[b > -9].sum(),
+    written,
+]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_programs_do_not_care_where_their_tensors_start(seed):
+    def results_on(device):
+        ms.set_device(device)
+        rng = np.random.default_rng(seed)
+        shapes = [(1, 1), (1, 1), (3, 1), (1, 3), (3, 3)]
+        inputs = [rng.choice(MAKERS)(rng.uniform(-1, 1, shape).astype("f")) for shape in shapes]
+
+        def program(*tensors):
+            pool = list(tensors)
+            for _ in range(12):
+                a, b = (pool[i] for i in rng.integers(len(pool), size=2))
+                pool.append(ops.tanh(rng.choice(STEPS)(a, b)))
+            return sum(x.sum() for x in pool)
+
+        results = []
+        for _ in range(2):
+            value, gradients = ms.value_and_grad(program, tuple(range(len(inputs))))(*inputs)
+            for x, gradient in zip(inputs, gradients, strict=True):
+                x[-1] = x[-1] - gradient[-1] / 10
+            results += [np.array(x) for x in (value, *gradients, *inputs)]
+        return results
+
+    for actual, expected in zip(results_on("GPU"), results_on("CPU"), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)

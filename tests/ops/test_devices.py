@@ -22,7 +22,7 @@ pytestmark = pytest.mark.gpu
 
 
 def results_on(device, record, sample, dtype):
-    """Return the value and the gradients. Inputs are moved, so that single numbers are there too."""
+    """Return the value and the gradients. Inputs are moved, so single numbers are there too."""
     ms.set_device(device)
     rng = seeded(record)
     tensors = [ms.Tensor(spec.make(rng, dtype)) for spec in sample]

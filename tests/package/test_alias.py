@@ -97,7 +97,7 @@ print(float(mindspore.Tensor([1.0, 2.0]).sum()))
     assert (result.stdout, result.stderr) == ("set()\nset()\n3.0\n", "")
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", [pytest.param("fork", marks=pytest.mark.cpu_only), "spawn"])
 def test_child_processes_compute(output, method):
     assert (
         output(f"""
