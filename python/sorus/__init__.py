@@ -85,6 +85,7 @@ if not _startup.is_command():
     from sorus.dtype import bool as bool
     from sorus.dtype import float as float
     from sorus.dtype import int as int
+    from sorus.ops.graph import constexpr
     from sorus.parallel import get_algo_parameters, reset_algo_parameters, set_algo_parameters
     from sorus.parameter import Parameter, ParameterTuple
     from sorus.seed import get_seed, set_seed
@@ -129,6 +130,7 @@ __all__ = [
     "cfloat",
     "complex64",
     "complex128",
+    "constexpr",
     "context",
     "dataset",
     "double",

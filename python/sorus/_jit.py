@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
+from weakref import WeakValueDictionary
 
 from sorus._check import Check
 from sorus._missing import nearest
@@ -146,13 +147,14 @@ def _as_graph(function: Any) -> Any:
     if not isinstance(_mark(function), FunctionType | MethodType):
         return function  # a Cell must keep its members
     is_method = "." in function.__qualname__.rpartition("<locals>.")[2]
-    owners: set[int] = set()
+    examined: WeakValueDictionary[int, object] = WeakValueDictionary()
 
     @functools.wraps(function)
     def compiled(*args: Any, **kwargs: Any) -> Any:
         owner = getattr(function, "__self__", args[0] if is_method and args else None)
-        if id(owner) not in owners:
-            owners.add(id(owner))
+        subject = owner if hasattr(owner, "__weakref__") else function
+        if id(subject) not in examined:
+            examined[id(subject)] = subject
             anticipate(function, owner)
         return run_as_graph(function, *args, **kwargs)
 

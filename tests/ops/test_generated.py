@@ -238,3 +238,24 @@ def test_the_records_reach_every_primitive(samples, lay_out):
                 call.name for call in calls_of(record, getattr(record, samples), dtype, lay_out)
             }
     assert reached == set(_core.primitives())
+
+
+@differentiable_records
+def test_vmap(record):
+    """A batch gives the results of its examples, and their gradients."""
+    rng, dtype, sample = seeded(record), usual_dtype(record), record.samples[0]
+    # Masks and indices are shared, as they may decide a shape.
+    axes = [0 if isinstance(spec, Values) else None for spec in sample]
+    first = [ms.Tensor(spec.make(rng, dtype)) for spec in sample]
+    second, batch = list(first), list(first)
+    for i in variables(sample):
+        second[i] = ms.Tensor(sample[i].make(rng, dtype))
+        batch[i] = ops.stack([first[i], second[i]])
+    gradient = ms.grad(lambda *x: record.function(*x) ** 2, variables(sample)[-1])
+    for function in (record.function, gradient):
+        try:
+            result = ms.vmap(function, axes)(*batch)
+        except RuntimeError as refusal:
+            assert "Under vmap" in str(refusal)  # it updates state, or its shape depends on values
+        else:
+            assert_close(result, np.stack([function(*x).asnumpy() for x in (first, second)]))

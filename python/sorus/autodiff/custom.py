@@ -174,7 +174,7 @@ def _through(hooks: Sequence[Function], gradient: Tensor) -> Tensor:
 
 
 def through_hooks(source: Tensor, gradient: Tensor) -> Tensor:
-    """Pass the gradient of a tensor that a tape watched through that tensor's hooks."""
+    """Pass the gradient of an argument or a weight through the hooks that outlive any one tape."""
     hooks = vars(source).get("_gradient_hooks")
     return _through(hooks, gradient) if hooks else gradient
 
@@ -184,7 +184,7 @@ def register_hook(self: Tensor, hook: Function) -> HookHandle:
     require_function(hook, "A hook")
     is_first = "_gradient_hooks" not in vars(self)
     hooks = vars(self).setdefault("_gradient_hooks", [])
-    if is_first:
+    if is_first and not isinstance(self, Parameter):  # else `through_hooks` would run them again
         _core.hook_gradient(self, lambda _, __, found, ___: [_through(hooks, found[0])])
     return HookHandle(hooks, hook)
 

@@ -155,7 +155,17 @@ class _Request(NamedTuple):
             return result, outputs, None if self.sens is None else seeds_for(outputs, self.sens)
 
         result, found = _core.differentiate(run, inputs + watched(self.weights))
-        return result, (*map(through_hooks, inputs, found), *found[len(inputs) :])
+        return result, found
+
+
+def _split_sens(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
+    """Take the result's gradient out of the arguments."""
+    if "sens" in kwargs:
+        return args, kwargs.pop("sens")
+    if not args:
+        cause = "sens_param is True, but the call has no argument for it."
+        raise error(TypeError, cause, fix="pass the result's gradient last.")
+    return args[:-1], args[-1]
 
 
 class _Differentiated(Differentiator):
@@ -168,6 +178,7 @@ class _Differentiated(Differentiator):
         weights: Weights,
         has_aux: bool,
         return_ids: bool,
+        sens_param: bool,
     ) -> None:
         require_function(fn)
         if grad_position is None and weights is None:
@@ -182,11 +193,13 @@ class _Differentiated(Differentiator):
         self._has_lone_weight = isinstance(weights, Parameter)
         self._has_aux = has_aux
         self._return_ids = return_ids
+        self._sens_param = sens_param
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        args, sens = _split_sens(args, kwargs) if self._sens_param else (args, None)
         positions = variable_positions(self._positions, args)
         result, of_inputs, of_weights = _Request(
-            self.fn, keyed(args, kwargs), positions, self._weights, self._has_aux
+            self.fn, keyed(args, kwargs), positions, self._weights, self._has_aux, sens
         ).answer()
         if not self._return_ids:
             return result, self._arranged(of_inputs, of_weights)
@@ -216,14 +229,16 @@ def value_and_grad(
     weights: Weights = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Function:
     """Make a function that returns what `fn` returns, and its gradients.
 
     The gradients are those of the arguments at `grad_position`, those of `weights`, or a pair of
     both. Every element of every output is summed, unless `has_aux` says that only the first
-    output counts. With `return_ids`, each gradient is paired with its position or name.
+    output counts. With `return_ids`, each gradient is paired with its position or name. With
+    `sens_param`, the last argument is the gradient of the result, in place of ones.
     """
-    return _Differentiated(fn, grad_position, weights, has_aux, return_ids)
+    return _Differentiated(fn, grad_position, weights, has_aux, return_ids, sens_param)
 
 
 def grad(
@@ -232,9 +247,10 @@ def grad(
     weights: Weights = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Function:
     """Like `value_and_grad`, for the gradients alone. `has_aux` adds the other outputs."""
-    return _GradientsOnly(fn, grad_position, weights, has_aux, return_ids)
+    return _GradientsOnly(fn, grad_position, weights, has_aux, return_ids, sens_param)
 
 
 def get_grad(gradients: Any, identifier: int | Parameter) -> Any:
@@ -302,8 +318,8 @@ class _OperationGradients(Differentiator):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         get_all, get_by_list = self._operation.get_all, self._operation.get_by_list
+        args, sens = _split_sens(args, kwargs) if self._operation.sens_param else (args, None)
         arguments = keyed(args, kwargs)
-        sens = self._pop_sens(arguments, len(args)) if self._operation.sens_param else None
         wanted = list(arguments)[: None if get_all else 0 if get_by_list else 1]
         keys = [key for key in wanted if isinstance(arguments[key], Tensor | Mutable)]
         request = _Request(self.fn, arguments, keys, self._weights, sens=sens)
@@ -312,10 +328,3 @@ class _OperationGradients(Differentiator):
             return of_inputs if get_all or not of_inputs else of_inputs[0]
         found = of_weights[0] if self._has_lone_weight else of_weights
         return (of_inputs, found) if get_all else found
-
-    @staticmethod
-    def _pop_sens(arguments: Arguments, positional: int) -> Any:
-        if "sens" not in arguments and not positional:
-            cause = "GradOperation has sens_param=True, but the call has no argument for it."
-            raise error(TypeError, cause, fix="pass the result's gradient last.")
-        return arguments.pop("sens" if "sens" in arguments else positional - 1)

@@ -9,7 +9,7 @@ from sorus import _core
 from sorus._nested import map_tensors, tensors_in, with_tensors
 from sorus._tensor import Tensor
 from sorus.autodiff.batching import vmap
-from sorus.autodiff.custom import Function, Tensors, require_function
+from sorus.autodiff.custom import Function, Tensors, require_function, through_hooks
 from sorus.autodiff.gradient import (
     Positions,
     Weights,
@@ -73,10 +73,12 @@ def vjp(fn: Function, *inputs: Any, weights: Weights = None, has_aux: bool = Fal
 
     With `weights`, that function returns a pair, whose second item holds their gradients.
     """
-    linear = _Linearized(fn, inputs, range(len(inputs)), has_aux, listed_weights(weights))
+    listed = listed_weights(weights)
+    linear = _Linearized(fn, inputs, range(len(inputs)), has_aux, listed)
 
     def pull_back(*v: Any) -> Any:
-        gradients = linear.pull_back(seeds_for(linear.outputs, v))
+        found = linear.pull_back(seeds_for(linear.outputs, v))
+        gradients = tuple(map(through_hooks, [*tensors_in(inputs), *listed], found))
         of_inputs = with_tensors(linear.variables, gradients)
         of_weights = gradients[len(linear.inputs) :]
         if weights is None:

@@ -1,4 +1,4 @@
-"""Running a Cell in the floating-point type that `to_float` chose."""
+"""The floating-point type that a Cell computes in (`to_float`), or stores (`to`)."""
 
 from __future__ import annotations
 
@@ -7,8 +7,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from sorus import _core
+from sorus._nested import map_tensors
+from sorus._placement import gpu_named, placed
 from sorus._tensor import Tensor
-from sorus.dtype import Type
+from sorus.dtype import Type, as_dtype
+from sorus.errors import error
 from sorus.parameter import Parameter
 
 
@@ -18,11 +21,36 @@ def _needs_cast(value: object, dtype: Type) -> bool:
 
 def cast_floats(value: Any, dtype: Type) -> Any:
     """Cast the floating-point tensors in nested tuples, lists and dicts."""
-    if type(value) in (tuple, list):
-        return type(value)(cast_floats(item, dtype) for item in value)
-    if type(value) is dict:
-        return {key: cast_floats(item, dtype) for key, item in value.items()}
-    return _core.cast(value, dtype) if _needs_cast(value, dtype) else value
+    return map_tensors(lambda x: _core.cast(x, dtype) if _needs_cast(x, dtype) else x, value)
+
+
+def convert_state(
+    tensors: Iterable[Tensor],
+    *args: Any,
+    device: Any = None,
+    dtype: Any = None,
+    non_blocking: bool = False,
+) -> None:
+    """Move tensors in place, and cast the floating-point ones. `args` are those of `Cell.to`."""
+    for value in args:
+        if isinstance(value, Tensor):
+            dtype = value.dtype
+        elif isinstance(value, str):
+            device = value
+        elif not isinstance(value, bool):
+            dtype = value
+    if dtype is not None and not _is_inexact(dtype := as_dtype(dtype)):
+        cause = f"A Cell's parameters cannot be converted to {dtype}."
+        raise error(TypeError, cause, fix="use a dtype such as mindspore.float16.")
+    for tensor in tensors:
+        if dtype is not None and _is_inexact(tensor.dtype):
+            tensor._rebind(_core.clone(_core.stop_gradient(tensor), dtype))
+        if device is not None:
+            tensor._rebind(placed(tensor, gpu_named(device)))
+
+
+def _is_inexact(dtype: Type) -> bool:
+    return dtype.is_floating_point or dtype.is_complex
 
 
 @contextmanager

@@ -23,7 +23,6 @@ _FIXES = {
     "half": "call to_float(mindspore.float16).",
     "cuda": "remove the call, and choose the device once with mindspore.set_device('GPU').",
     "cpu": "remove the call, and choose the device once with mindspore.set_device('CPU').",
-    "to": "choose the device once with mindspore.set_device, or the dtype with to_float.",
     "zero_grad": "remove the call: each call of a gradient function returns fresh gradients.",
 }
 

@@ -22,7 +22,7 @@ from sorus.nn._buffers import BufferMethods
 from sorus.nn._graph_methods import GraphMethods
 from sorus.nn._hooks import HookMethods, Hooks
 from sorus.nn._members import IncompatibleKeys, Members, load_state
-from sorus.nn._precision import cast_floats, cast_parameters
+from sorus.nn._precision import cast_floats, cast_parameters, convert_state
 from sorus.nn._torch_habits import explain_torch_habits
 from sorus.parameter import Parameter, ParameterTuple
 
@@ -397,6 +397,11 @@ class Cell(HookMethods, BufferMethods, GraphMethods):
         if unknown := sorted(kwargs.keys() - _PARALLEL_RECOMPUTE_OPTIONS):
             raise error(ValueError, f"recompute has no option {unknown[0]!r}.", fix="remove it.")
         self.__is_recomputed, self.__is_plain = True, False
+
+    def to(self: C, *args: Any, **kwargs: Any) -> C:
+        """Store the parameters and buffers on a `device`, in a `dtype`, or in a tensor's dtype."""
+        convert_state([*self.get_parameters(), *self.buffers()], *args, **kwargs)
+        return self
 
     def cast_inputs(self, inputs: Iterable[Any], dst_type: Type) -> tuple[Any, ...]:
         """Cast the tensors among `inputs`."""

@@ -41,7 +41,7 @@ Tensors run_rule(const CustomRule& rule, CustomBackward backward);
 Tensors with_derivative(TensorSpan outputs, TensorSpan inputs, CustomRule rule);
 
 // Has the recording tapes pass the whole gradient of `x`, from earlier uses too, through `rule`.
-// It sees no inputs or outputs. A tensor that a tape watches is left to that tape's owner.
+// It sees no inputs or outputs.
 void hook_gradient(const Tensor& x, CustomRule rule);
 
 }  // namespace sorus

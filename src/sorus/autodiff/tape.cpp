@@ -106,20 +106,22 @@ Tensors Tape::intercept(const Call& call) {
   return outputs;
 }
 
+Tensor Tape::hooked(Slot slot, Tensor gradient) const {
+  constexpr bool kWanted = true;
+  for (auto [hook, end] = hooks_.equal_range(slot); hook != end && gradient.defined(); ++hook) {
+    const Tensors changed = prim::run_rule(*hook->second, {{}, {}, {&gradient, 1}, {&kWanted, 1}});
+    if (changed[0].defined()) gradient = ops::cast(changed[0], gradient.dtype());
+  }
+  return gradient;
+}
+
 void Tape::propagate(const Node& node, std::vector<Tensor>& gradients) const {
   Tensors incoming;
   bool is_reached = false;
   for (Slot i = 0; i < node.output_count; ++i) {
-    incoming.push_back(std::move(gradients[node.first_output + i]));
-    Tensor& gradient = incoming.back();
-    if (!gradient.defined()) continue;
-    is_reached = true;
-    for (auto [hook, end] = hooks_.equal_range(node.first_output + i); hook != end; ++hook) {
-      constexpr bool kWanted = true;
-      gradient =
-          ops::cast(prim::run_rule(*hook->second, {{}, {}, {&gradient, 1}, {&kWanted, 1}})[0],
-                    gradient.dtype());
-    }
+    const Slot slot = node.first_output + i;
+    incoming.push_back(hooked(slot, std::move(gradients[slot])));
+    is_reached |= incoming.back().defined();
   }
   if (!is_reached) return;
 
@@ -183,7 +185,8 @@ std::vector<Tensor> Tape::collected(const std::vector<Tensor>& by_slot, TensorSp
   results.reserve(watched_.size());
   for (const auto& [source, slot] : watched_) {
     const bool is_reached = slot != kUntracked && by_slot[slot].defined();
-    Tensor gradient = is_reached ? ops::conj(by_slot[slot]) : ops::full_like(source, 0);
+    Tensor gradient =
+        is_reached ? ops::conj(hooked(slot, by_slot[slot])) : ops::full_like(source, 0);
     // The caller may write to a gradient, so it shares memory with nothing else.
     if (!gradient.is_dense() || gradient.storage().is_borrowed() ||
         !spoken_for.insert(&gradient.storage()).second) {

@@ -59,6 +59,7 @@ class Tape final : public Mode {
   Tensors pass_unrecorded(const Call& call);
   void add_hook(const Call& call);
   std::vector<Tensor> seeded(TensorSpan outputs, TensorSpan seeds) const;
+  Tensor hooked(Slot slot, Tensor gradient) const;
   void propagate(const Node& node, std::vector<Tensor>& gradients) const;
   std::vector<Tensor> collected(const std::vector<Tensor>& by_slot, TensorSpan seeds) const;
 

@@ -10,12 +10,14 @@
 #include "sorus/ops/conv.h"
 #include "sorus/ops/copy.h"
 #include "sorus/ops/creation.h"
+#include "sorus/ops/cumulative.h"
 #include "sorus/ops/gather.h"
 #include "sorus/ops/join.h"
 #include "sorus/ops/matmul.h"
 #include "sorus/ops/random.h"
 #include "sorus/ops/reduce.h"
 #include "sorus/ops/rules.h"
+#include "sorus/ops/sort.h"
 #include "sorus/ops/view.h"
 #include "sorus/ops/write.h"
 
@@ -276,6 +278,7 @@ Result custom(const BatchedCall& call) {
                prim::Custom{std::make_shared<CustomRule>(std::move(of_batch)), count});
 }
 
+constexpr auto kAlongAxis = with_shifted<int64_t, shift_axis>;
 constexpr auto kReduction = with_shifted<prim::Reduce, shift_reduce>;
 
 const std::unordered_map<const Primitive*, Result (*)(const BatchedCall&)> kRules{
@@ -284,13 +287,18 @@ const std::unordered_map<const Primitive*, Result (*)(const BatchedCall&)> kRule
     {&prim::permute, with_shifted<Dims, shift_order>},
     {&prim::slice, with_shifted<prim::Slice, shift_slice>},
     {&prim::unslice, with_shifted<prim::Unslice, shift_unslice>},
-    {&prim::concat, with_shifted<int64_t, shift_axis>},
+    {&prim::concat, kAlongAxis},
     {&prim::sum, kReduction},
     {&prim::prod, kReduction},
     {&prim::max, kReduction},
     {&prim::min, kReduction},
     {&prim::argmax, kReduction},
     {&prim::argmin, kReduction},
+    {&prim::cumsum, kAlongAxis},
+    {&prim::cumprod, kAlongAxis},
+    {&prim::cummax, kAlongAxis},
+    {&prim::cummin, kAlongAxis},
+    {&prim::sort_order, elementwise},
     {&prim::transfer, transfer},
     {&prim::random_uniform, draw},
     {&prim::matmul, matmul},

@@ -53,6 +53,11 @@ def test_only_a_mutable_container_has_gradients():
     assert plain(gradient(ms.mutable((X, Y)))) == ([3, 4], [1, 2])
 
 
+def test_grad_takes_the_gradient_of_the_result():
+    assert ms.grad(product, sens_param=True)(X, Y, Y).tolist() == [45, 96]
+    assert ms.value_and_grad(product, sens_param=True)(X, Y, sens=Y)[1].tolist() == [45, 96]
+
+
 def test_get_grad():
     found = ms.grad(product, (0, 1), [W], return_ids=True)(X, Y)
     assert [ms.get_grad(found, key).tolist() for key in (0, 1, W)] == [DX, DY, DW]

@@ -121,9 +121,11 @@ def test_hooks_of_tensors():
 
     for g in (f, lambda x: ms.recompute(f, x), ms.vmap(f)):
         assert lists(ms.grad(g)(X)) == [60, 120]
+    assert lists(ms.grad(lambda x: (x.register_hook(lambda g: g * 3), x * x)[1])(X)) == [6, 12]
     leaf = Parameter(X)
     with leaf.register_hook(lambda g: g + 1):
         assert lists(ms.grad(lambda: leaf * leaf, None, leaf)()) == [3, 5]
+        assert lists(ms.vjp(lambda: leaf * leaf, weights=leaf)[1](1.0)[1]) == [3, 5]
     assert lists(ms.grad(lambda: leaf * leaf, None, leaf)()) == [2, 4]
 
 
@@ -169,6 +171,7 @@ def test_recompute_changes_neither_gradients_nor_state(nested, order):
         np.testing.assert_allclose(a.asnumpy(), b.asnumpy(), rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.cpu_only
 def test_recompute_frees_activations():
     def deep(x):
         for _ in range(8):
@@ -203,3 +206,17 @@ def test_buffers_and_paths():
         net.register_buffer("training", X)
     with pytest.raises(AttributeError, match="no child '1'"):
         net.get_sub_cell("1")
+
+
+def test_to_converts_the_floating_point_state():
+    net = nn.Dense(2, 2)
+    net.step = Parameter(1)
+    net.register_buffer("scale", X.copy())
+    assert net.to("CPU", ms.float16) is net
+    assert [x.dtype for x in (net.weight, net.scale, net.step)] == [
+        ms.float16,
+        ms.float16,
+        ms.int32,
+    ]
+    with pytest.raises(TypeError, match="cannot be converted to Int32"):
+        net.to(dtype=ms.int32)

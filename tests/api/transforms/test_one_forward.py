@@ -1,7 +1,6 @@
 """`loss = net(x); grads = grad(net, weights)(x)` runs one forward pass where MindSpore does."""
 
 import copy
-import gc
 
 import mindspore as ms
 import numpy as np
@@ -120,13 +119,13 @@ def test_a_kept_tape_serves_any_request_and_skips_the_rest():
     assert [g.tolist() for g in found] == [g.tolist() for g in expected]
 
 
+@pytest.mark.cpu_only
 def test_tapes_do_not_pile_up():
     class Wide(nn.Cell):
         def construct(self, x):
             return (x * x.broadcast_to((1 << 18,))).exp().sum()
 
     def held():
-        gc.collect()
         return _core.host_memory().in_use / 2**20
 
     x, start = Tensor([1.0]), held()

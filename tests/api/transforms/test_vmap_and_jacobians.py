@@ -37,6 +37,7 @@ CASES = {
     "views": (lambda a, b: a.T.reshape(-1)[::-2] + b.broadcast_to((2, 3)), (2, 3), (1,)),
     "reductions": (lambda a, b: a.max(axis=0) * a.prod() + b.mean() * b.argmax(), (2, 3), (4,)),
     "concat": (lambda a, b: ops.pad(ops.cat([a, b], 1), (1, 2)), (2, 3), (2, 1)),
+    "scans": (lambda a, b: ops.cumsum(a, 0) * ops.sort(b)[0], (3,), (3,)),
     "matmul": (ops.matmul, (2, 3), (3, 4)),
     "batched matmul": (ops.matmul, (2, 2, 3), (2, 3, 4)),
     "dense": (lambda x, w: _core.dense(x, w, w[:, 0]), (2, 3), (4, 3)),
