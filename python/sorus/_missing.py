@@ -124,7 +124,7 @@ def _advice(root: str, path: str, name: str) -> str:
     if name in offered:
         return f"it is not a module; write `from {spell(path, '')} import {name}`."
     # nn.Conv2D means nn.Conv2d, not ops.Conv2D; but nn.softmax means ops.softmax.
-    is_miscased = any(own[0] == name[0] and own.lower() == name.lower() for own in offered)
+    is_miscased = any(own[:1] == name[:1] and own.lower() == name.lower() for own in offered)
     for other in () if is_miscased else _MAIN_MODULES:
         module = sys.modules.get(f"sorus.{other}".rstrip("."))
         if module and name in vars(module) and not isinstance(vars(module)[name], ModuleType):

@@ -107,7 +107,7 @@ STEPS = [
      (W - 0.1 * (M1 / (V1**0.5 + 0.01) + 0.3 * W), M1, V1)),
     (ops.ApplyMomentum(True, gradient_scale=0.1), (W, M), (0.5, G, 0.9),
      (W - 0.5 * (0.1 * G + 0.9 * M1), M1)),
-    (ops.SGD(0.9), (W,), (G, 0.5, M, 0.9, 0 * W), (W - 0.5 * M1,)),
+    (ops.SGD(0.9), (W,), (G, 0.5, M, 0.9, B), (W - 0.5 * np.where(B > 0, G, M1),)),
     (ops.ApplyAdagrad(), (W, V), (0.1, G), (W - 0.1 * G / np.sqrt(V + G * G), V + G * G)),
     (ops.ApplyAdaMax(), (W, M, V), (0.5, 0.1, 0.9, 0.8, 0.01, G),
      (W - 0.2 * M1 / (0.8 * V + 0.01), M1, 0.8 * V)),

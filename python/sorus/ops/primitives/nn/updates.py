@@ -102,10 +102,14 @@ def _momentum(
 def _sgd(
     var: Tensor, *inputs: Setting, dampening: float, weight_decay: float, nesterov: bool
 ) -> Tensor:
-    grad, lr, velocity, momentum, is_first = inputs
-    step = _fused(var, grad, lr, weight_decay)
-    _core.sgd_step(*step, [velocity], [is_first], Tensor(momentum, float32), dampening, nesterov)
-    return var
+    """An element whose `stat` is positive is at its first step. A momentum of 0 keeps no state."""
+    grad, lr, velocity, momentum, stat = inputs
+    move = grad + weight_decay * var if weight_decay else grad
+    if momentum > 0:
+        new = _core.where(stat > 0, move, momentum * velocity + (1 - dampening) * move)
+        _store((velocity, new), (stat, _core.minimum(stat, 0)))
+        move = move + momentum * new if nesterov else new
+    return _store((var, var - lr * move))[0]
 
 
 @_step("ApplyAdagrad", "var accum lr grad", 2, update_slots=True)
