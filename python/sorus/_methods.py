@@ -30,9 +30,11 @@ def sizes(arguments: tuple[Any, ...]) -> Any:
     return arguments[0] if len(arguments) == 1 else arguments
 
 
-def chosen_axes(axis: Axes, dim: Axes = None) -> Axes:
+def chosen_axes(axis: Axes | Tensor, dim: Axes = None) -> Axes:
     """Return None for all axes, which is also what an empty tuple means in MindSpore."""
     axes = axis if dim is None else dim
+    if isinstance(axes, _core.TensorBase):
+        axes = axes.tolist()
     return None if isinstance(axes, tuple | list) and not axes else axes
 
 

@@ -9,7 +9,6 @@
 namespace sorus::prim {
 namespace {
 
-using ops::operator-;
 using Arg = const Tensor&;
 
 constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
@@ -19,7 +18,7 @@ Tensor one_minus_square(Arg x) { return (1 - x) * (1 + x); }
 
 Tensor d_tan(Arg g, Arg y) { return g * (1 + y * y); }
 Tensor d_asin(Arg g, Arg x) { return g / ops::sqrt(one_minus_square(x)); }
-Tensor d_acos(Arg g, Arg x) { return -d_asin(g, x); }
+Tensor d_acos(Arg g, Arg x) { return ops::neg(d_asin(g, x)); }
 Tensor d_atan(Arg g, Arg x) { return g / (1 + x * x); }
 Tensor d_sinh(Arg g, Arg x) { return g * ops::cosh(x); }
 Tensor d_cosh(Arg g, Arg x) { return g * ops::sinh(x); }
@@ -28,7 +27,7 @@ Tensor d_acosh(Arg g, Arg x) { return g / (ops::sqrt(x - 1) * ops::sqrt(x + 1));
 Tensor d_atanh(Arg g, Arg x) { return g / one_minus_square(x); }
 Tensor d_log2(Arg g, Arg x) { return g / x * std::numbers::log2e; }
 Tensor d_log10(Arg g, Arg x) { return g / x * std::numbers::log10e; }
-Tensor d_erfc(Arg g, Arg x) { return g * ops::exp(-(x * x)) * -kErfSlope; }
+Tensor d_erfc(Arg g, Arg x) { return g * ops::exp(ops::neg(x * x)) * -kErfSlope; }
 Tensor d_erfinv(Arg g, Arg y) { return g * ops::exp(y * y) / kErfSlope; }
 Tensor d_lgamma(Arg g, Arg x) { return g * ops::digamma(x); }
 Tensor d_digamma(Arg g, Arg x) { return g * ops::zeta(2, x); }
@@ -41,7 +40,7 @@ Tensor radius(TensorSpan x) {
 
 Tensor d_atan2(Arg g, TensorSpan x, size_t i) {
   const Tensor r = radius(x);
-  return g * ((i == 0 ? x[1] : -x[0]) / r / r);
+  return g * ((i == 0 ? x[1] : ops::neg(x[0])) / r / r);
 }
 
 Tensor d_hypot(Arg g, TensorSpan x, size_t i) { return g * (x[i] / radius(x)); }
@@ -53,7 +52,7 @@ Tensor d_copysign(Arg g, TensorSpan x, size_t i) {
 Tensor d_nextafter(Arg g, TensorSpan, size_t i) { return i == 0 ? g : Tensor(); }
 
 Tensor d_zeta(Arg g, TensorSpan x, size_t i) {
-  if (i == 1) return -(g * x[0] * ops::zeta(x[0] + 1, x[1]));
+  if (i == 1) return ops::neg(g * x[0] * ops::zeta(x[0] + 1, x[1]));
   throw runtime_error("zeta has no gradient for its first input, the exponent.")
       .fix("pass the exponent through ops.stop_gradient.");
 }
@@ -63,7 +62,7 @@ Tensor d_fmod(Arg g, TensorSpan x, size_t i) {
 }
 
 Tensor d_complex(Arg g, TensorSpan, size_t i) {
-  return ops::cast(i == 0 ? ops::real(g) : -ops::imag(g), g.dtype());
+  return ops::cast(i == 0 ? ops::real(g) : ops::neg(ops::imag(g)), g.dtype());
 }
 
 // The 16-bit floats are computed in float32, whose step would be rounded away.
@@ -119,17 +118,27 @@ Tensor of_floats(const Primitive& primitive, const Operand& a, const Operand& b)
 
 }  // namespace
 
-Tensor tan(const Tensor& x) { return analytic(prim::tan, x); }
+Tensor tan(const Tensor& x) {
+  return is_complex(x.dtype()) ? tanh(x * Scalar(0, 1)) * Scalar(0, -1) : analytic(prim::tan, x);
+}
 Tensor asin(const Tensor& x) { return analytic(prim::asin, x); }
 Tensor acos(const Tensor& x) { return analytic(prim::acos, x); }
 Tensor atan(const Tensor& x) { return analytic(prim::atan, x); }
-Tensor sinh(const Tensor& x) { return analytic(prim::sinh, x); }
-Tensor cosh(const Tensor& x) { return analytic(prim::cosh, x); }
+Tensor sinh(const Tensor& x) {
+  return is_complex(x.dtype()) ? sin(x * Scalar(0, 1)) * Scalar(0, -1) : analytic(prim::sinh, x);
+}
+Tensor cosh(const Tensor& x) {
+  return is_complex(x.dtype()) ? cos(x * Scalar(0, 1)) : analytic(prim::cosh, x);
+}
 Tensor asinh(const Tensor& x) { return analytic(prim::asinh, x); }
 Tensor acosh(const Tensor& x) { return analytic(prim::acosh, x); }
 Tensor atanh(const Tensor& x) { return analytic(prim::atanh, x); }
-Tensor log2(const Tensor& x) { return analytic(prim::log2, x); }
-Tensor log10(const Tensor& x) { return analytic(prim::log10, x); }
+Tensor log2(const Tensor& x) {
+  return is_complex(x.dtype()) ? log(x) * std::numbers::log2e : analytic(prim::log2, x);
+}
+Tensor log10(const Tensor& x) {
+  return is_complex(x.dtype()) ? log(x) * std::numbers::log10e : analytic(prim::log10, x);
+}
 Tensor erfc(const Tensor& x) { return analytic(prim::erfc, x); }
 Tensor erfinv(const Tensor& x) { return analytic(prim::erfinv, x); }
 Tensor lgamma(const Tensor& x) { return analytic(prim::lgamma, x); }

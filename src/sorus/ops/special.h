@@ -1,7 +1,8 @@
 #pragma once
 
-// The rarer element-wise functions of real numbers, which a composition would compute less
-// accurately. Those of analysis take integers as float32.
+// The rarer element-wise functions, which a composition would compute less accurately. Those of
+// analysis take integers as float32. The primitives are real: for complex numbers, tan, sinh, cosh
+// and the logarithms are composed.
 
 #include "sorus/core/primitive.h"
 #include "sorus/ops/operand.h"

@@ -39,6 +39,8 @@ ops.polygamma(Tensor([0, 1, 2, 3]), m.abs() + 1) => sp.polygamma([0, 1, 2, 3], a
 ops.mvlgamma(m.abs() + 2, 3) => sp.multigammaln(abs(m) + 2, 3)
 ops.angle(ops.Complex()(m, v)) => np.arctan2(v, m)
 ops.view_as_real(ops.polar(m, n)) => np.stack([m * np.cos(n), m * np.sin(n)], -1)
+ops.Complex()(m, v).tan().sinh().log2().real() => np.log2(np.sinh(np.tan(m + 1j * v))).real
+ops.Complex()(m, v).cosh().log10().imag() => np.log10(np.cosh(m + 1j * v)).imag
 ops.fmax(m, v) - 2 * m.fmin(v) => np.fmax(m, v) - 2 * np.fmin(m, v)
 m.where(n > 0, v) => np.where(n > 0, m, v)
 ops.amax(m, 1, initial=0.2, where=n > 0) => m.max(1, initial=0.2, where=n > 0)
@@ -91,6 +93,7 @@ ops.cosine_similarity(m, v) => m @ v / norm(m, axis=1) / norm(v)
 ops.renorm(m, 2, 1, 1.5) => m * np.minimum(1.5 / norm(m, axis=0), 1)
 (m * 1).mul_(n).add_(v, alpha=2).tanh_() => np.tanh(m * n + 2 * v)
 ops.Einsum("ij,j")((m, v)) => m @ v
+ops.einsum(x, [..., 1], v, [1], [1, ...]) => np.einsum(x, [..., 1], v, [1], [1, ...])
 """
 EQUATIONS = {
     "bij,bjk->kbi": "x, y", "...j,...jk": "m[:2], y", "...ij, j": "x, v", "ii": "s", "ii->i": "s",
@@ -127,6 +130,9 @@ ops.Complex()(odd, odd.flip([0])).real() => odd
 ops.heaviside(i, i + 5) => np.int32([1, 0, 5, 1])
 odd[[0, 3, 4]].nansum() + odd[[0, 3, 4]].nanmean() => np.float64(2.25)
 ops.nansum(i) + ops.count_nonzero(i) + ops.trace(i[None]) => np.int32(22)
+ops.stack(odd[[0, 3, 4]].aminmax() + odd[:1].aminmax()) => [0, 1.5, np.nan, np.nan]
+ops.ReduceMax()(m, i[:0]) + ops.ReduceMax()(m, i[2]) => m.max() + m.max(0)
+ops.ldexp(Tensor([0, 2.0**-140]), Tensor([5000, 260])) => np.float32([0, 2.0**120])
 ops.diff(i > 0) => np.diff(i > 0)
 ops.Argmax()(m) => m.argmax(-1).astype(np.int32)
 ops.ArgMaxWithValue()(m)[0] + ops.Argmin(0, ms.int64)(m) => m.argmax(0) + m.argmin(0)
@@ -209,7 +215,7 @@ def test_special_functions_are_accurate_throughout(function, reference, points, 
         ("ops.einsum('i', m)", ValueError, "does not fit"),
         ("ops.einsum('i1', m)", ValueError, "no term"),
         ("ops.einsum('ij->k', m)", ValueError, "'k'"),
-        ("ops.einsum(m, m)", TypeError, "equation"),
+        ("ops.einsum(m, m)", TypeError, "equation comes first"),
         ("ops.norm(m, 2)", NotImplementedError, "singular values"),
         ("ops.norm(m, 3)", ValueError, "'fro'"),
         ("ops.norm(x, dim=(0, -3))", ValueError, "repeat"),

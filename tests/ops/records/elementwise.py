@@ -79,7 +79,7 @@ def truncated_quotient(a, b):
     return np.trunc(a.astype(float) / b)
 
 
-def special(name, reference, low=-3, high=3, function=None):
+def special(name, reference, low=-3, high=3, function=None, refused=COMPLEX):
     """A rarer function, in a few dtypes: the loops that feed it are those of the others."""
     return Record(
         name,
@@ -88,7 +88,7 @@ def special(name, reference, low=-3, high=3, function=None):
         samples=[values((2, 9), low=low, high=high)],
         empty=[values((0, 3))],
         dtypes=(ms.float32, ms.float64),
-        refused=COMPLEX,
+        refused=refused,
     )
 
 
@@ -149,9 +149,11 @@ RECORDS = [
     analytic("reciprocal", np.reciprocal, low=1),
     analytic("erf", scipy.special.erf, ORDERED),
     analytic("sigmoid", scipy.special.expit, ORDERED),
-    *(special(name, getattr(np, name)) for name in ("sinh", "cosh", "arctan", "arcsinh")),
-    *(special(name, getattr(np, name), -1, 1) for name in ("tan", "arcsin", "arccos", "arctanh")),
-    *(special(name, getattr(np, name), low=1) for name in ("arccosh", "log2", "log10")),
+    *(special(name, getattr(np, name), refused=()) for name in ("sinh", "cosh")),
+    *(special(name, getattr(np, name), 0, 1, refused=()) for name in ("tan", "log2", "log10")),
+    *(special(name, getattr(np, name)) for name in ("arctan", "arcsinh")),
+    *(special(name, getattr(np, name), -1, 1) for name in ("arcsin", "arccos", "arctanh")),
+    special("arccosh", np.arccosh, low=1),
     special("erfc", scipy.special.erfc),
     special("erfinv", scipy.special.erfinv, -1, 1),
     special("lgamma", scipy.special.gammaln),

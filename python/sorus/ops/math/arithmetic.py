@@ -114,10 +114,11 @@ def float_power(input: Operand, exponent: Operand) -> Tensor:
 def ldexp(x: Tensor, other: Tensor) -> Tensor:
     """Return x · 2^other."""
     x, exponent = promoted(inexact(x), other)
-    # In halves, since the power alone may overflow where the product does not.
-    exponent = _core.widen(exponent)
-    half = floor(exponent.real() / 2).clamp(-1000, 1000)
-    return (x * pow(2, half) * pow(2, exponent - half)).astype(x.dtype)
+    # In two steps of float64, since the power alone may overflow where the product does not.
+    exponent = exponent.real().double().clamp(-2148, 2046)
+    half = floor(exponent / 2)
+    wide = x.astype(complex128 if x.is_complex() else float64)
+    return (wide * pow(2, half) * pow(2, exponent - half)).astype(x.dtype)
 
 
 def addn(x: Sequence[Tensor]) -> Tensor:

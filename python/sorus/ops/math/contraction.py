@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 import math
 import re
+import string
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sorus import _core
 from sorus._check import Check
@@ -32,12 +33,15 @@ class Term(NamedTuple):
         return self.tensor.permute([axis for group in axes for axis in group]).reshape(sizes)
 
 
-def einsum(equation: str, *operands: Tensor) -> Tensor:
+def einsum(equation: str | Tensor, *operands: Any) -> Tensor:
     """Multiply the operands, and sum over the letters that the result lacks: "ij,jk->ik".
 
     A letter twice in one term takes a diagonal, "..." stands for the other axes, and axes of size 1
     broadcast. Without "->", the result has the letters that occur once, in alphabetical order.
+    Lists of numbers may stand for the letters: einsum(a, [0, 1], b, [1, 2], [0, 2]).
     """
+    if isinstance(equation, Tensor):
+        equation, operands = _from_lists([equation, *operands])
     if not isinstance(equation, str):
         raise Check("einsum").refusal(TypeError, "equation", equation, 'a str such as "ij,jk->ik"')
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
@@ -45,6 +49,22 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     terms, output = _parse(equation, [checked(x) for x in operands])
     result = contracted(terms, output, _sizes(equation, terms))
     return result.copy() if len(terms) == 1 else result
+
+
+def _from_lists(arguments: list[Any]) -> tuple[str, tuple[Any, ...]]:
+    check, letters = Check("einsum"), sorted(string.ascii_letters)
+
+    def term(labels: object) -> str:
+        if not isinstance(labels, list | tuple):
+            wanted = "a list of ints, unless the equation comes first"
+            raise check.refusal(TypeError, "what follows each operand", type(labels), wanted)
+        return "".join(
+            "..." if label is ... else letters[check.integer("a label", label, 0, len(letters) - 1)]
+            for label in labels
+        )
+
+    output = f"->{term(arguments.pop())}" if len(arguments) % 2 else ""
+    return ",".join(map(term, arguments[1::2])) + output, tuple(arguments[::2])
 
 
 def _refusal(equation: str, cause: str, fix: str) -> ValueError:

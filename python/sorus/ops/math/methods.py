@@ -22,7 +22,7 @@ _NATIVE = {
     analysis: """acos acosh arccos arccosh arcsin arcsinh arctan arctan2 arctanh asin asinh atan
         atan2 atanh cosh digamma erfc erfinv hypot lgamma log10 log2 sinh tan""",
     arithmetic: """absolute bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift
-        bitwise_xor floor_divide fmod gcd negative nextafter remainder sgn""",
+        bitwise_xor floor_divide fmod gcd negative nextafter sgn""",
     comparison: "logical_xor",
 }
 for _module, _names in _NATIVE.items():
@@ -37,6 +37,7 @@ _OTHERS: dict[str, object] = {
     "mH": property(products.adjoint),
     "mT": property(products.matrix_transpose),
     "multiply": lambda x, value: _core.mul(x, value),
+    "remainder": former_keywords(divisor="other")(lambda x, other: _core.mod(x, other)),
     "trace": products.diagonal_sum,
     "true_divide": lambda x, other: _core.div(x, other),
 }

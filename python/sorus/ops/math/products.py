@@ -93,8 +93,7 @@ def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
     """Return beta · input + alpha · the sum of the products batch1[i] @ batch2[i]."""
-    _of_ranks("addbmm", batch1, 3, batch2, 3)
-    return _scaled_sum(input, _paired("addbmm", batch1, (0, 2), batch2, (0, 1)), beta, alpha)
+    return _scaled_sum(input, _core.sum(bmm(batch1, batch2), 0), beta, alpha)
 
 
 def _paired(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import inf, nan
+
 from sorus import _core
 from sorus._check import Check, former_keywords
 from sorus._methods import Axes, bounded, chosen_axes, with_indices
@@ -155,7 +157,12 @@ def amin(
 
 @method
 def aminmax(input: Tensor, *, axis: Axes = 0, keepdims: bool = False) -> tuple[Tensor, Tensor]:
-    return amin(input, axis, keepdims), amax(input, axis, keepdims)
+    """Return the smallest and the largest. NaN counts only where there is nothing else."""
+    if not checked(input).is_floating_point():
+        return amin(input, axis, keepdims), amax(input, axis, keepdims)
+    least = amin(_core.where(input.isnan(), inf, input), axis, keepdims)
+    most = amax(_core.where(input.isnan(), -inf, input), axis, keepdims)
+    return _core.where(least > most, nan, least), _core.where(least > most, nan, most)
 
 
 @method
