@@ -137,6 +137,12 @@ void bind_dataset(nb::module_& module) {
             return Dataset(data::mnist(folder, usage, gunzip), sampling);
           },
           nb::sig("def mnist(folder: str, usage: Usage, sampling: Sampling, /) -> Pipeline"))
+      .def_static("of_tensors",
+                  [](data::Names names, const std::vector<Tensor>& columns,
+                     const data::Sampling& sampling) {
+                    const Tensors tensors(columns.begin(), columns.end());
+                    return Dataset(data::tensor_source(std::move(names), tensors), sampling);
+                  })
       .def("map",
            [](const Dataset& self, const std::vector<TransformHandle>& handles, data::Names inputs,
               data::Names outputs) {

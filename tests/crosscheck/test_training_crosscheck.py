@@ -13,21 +13,10 @@ import numpy as np
 import mindspore as ms
 from mindspore import nn, train
 
-class Rows:
-    def __init__(self, count):
-        rng = np.random.default_rng(count)
-        self.x = rng.normal(size=(count, 4, 4)).astype("float32")
-        self.y = rng.integers(0, 3, (count, 4)).astype("int32")
-    def get_dataset_size(self):
-        return len(self.x)
-    def create_tuple_iterator(self, **options):
-        return [[ms.Tensor(x), ms.Tensor(y)] for x, y in zip(self.x, self.y)]
-
 def data(count):
-    rows = Rows(count)
-    if hasattr(ms.dataset, "NumpySlicesDataset"):
-        return ms.dataset.NumpySlicesDataset((rows.x, rows.y), shuffle=False)
-    return rows
+    rng = np.random.default_rng(count)
+    x, y = rng.normal(size=(count, 4, 4)), rng.integers(0, 3, (count, 4))
+    return ms.dataset.NumpySlicesDataset((x.astype("float32"), y.astype("int32")), shuffle=False)
 
 def model(**options):
     net = nn.Dense(4, 3, ms.Tensor(np.arange(12).reshape(3, 4) % 5 / 9, ms.float32), "zeros")

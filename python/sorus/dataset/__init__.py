@@ -3,7 +3,12 @@
 from sorus.dataset import config, transforms, vision
 from sorus.dataset._dataset import Dataset
 from sorus.dataset._iterators import DictIterator, TupleIterator
-from sorus.dataset._mnist import FashionMnistDataset, KMnistDataset, MnistDataset
+from sorus.dataset._sources import (
+    FashionMnistDataset,
+    KMnistDataset,
+    MnistDataset,
+    NumpySlicesDataset,
+)
 
 __all__ = [
     "Dataset",
@@ -11,6 +16,7 @@ __all__ = [
     "FashionMnistDataset",
     "KMnistDataset",
     "MnistDataset",
+    "NumpySlicesDataset",
     "TupleIterator",
     "config",
     "transforms",

@@ -16,10 +16,10 @@ from sorus.errors import error, users_traceback
 Operation: TypeAlias = Callable[..., Any]
 
 
-def _as_column(value: object, subject: str) -> Tensor:
+def as_column(value: object, subject: str, *, copy: bool = False) -> Tensor:
     """View a value as a tensor, with NumPy's choice of dtype: a Python float is float64."""
     try:
-        return Tensor.from_numpy(np.asarray(value))
+        return Tensor.from_numpy(np.array(value, order="C") if copy else np.asarray(value))
     except (TypeError, ValueError):
         what = "None" if value is None else f"a {type(value).__name__}"
         cause = f"{subject} {what}, which is not an array of numbers."
@@ -40,7 +40,7 @@ class NativeTransform(ABC):
         """Make the engine's transform, whose errors will blame the user's current line."""
 
     def __call__(self, data: Any) -> Array:
-        [result] = self._native()([_as_column(data, f"{type(self).__name__} got")])
+        [result] = self._native()([as_column(data, f"{type(self).__name__} got")])
         return result.asnumpy()
 
 
@@ -86,7 +86,7 @@ class PythonStage:
         subject = f"The function {_name(self._functions[-1])} given to map returned"
         for row in range(len(columns[0])):
             values = self._transform(tuple(column[row, ...] for column in columns))
-            yield [_as_column(value, subject) for value in values or (None,)]
+            yield [as_column(value, subject) for value in values or (None,)]
 
     def _transform(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         for function in self._functions:

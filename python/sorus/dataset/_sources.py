@@ -1,13 +1,17 @@
-"""MNIST, and the datasets that share its files' names and format."""
+"""The datasets that a pipeline starts from: arrays in memory, and the files of MNIST's family."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from typing import Any
 
 from sorus import _core
 from sorus._check import Check
+from sorus.dataset._checks import column_names as listed_names
 from sorus.dataset._checks import other_options, workers
-from sorus.dataset._dataset import Dataset
+from sorus.dataset._dataset import Columns, Dataset
+from sorus.dataset._operations import as_column, as_values
 from sorus.errors import error
 
 _REFUSED = {
@@ -29,6 +33,37 @@ def _sampling(
         shard_id=0 if shard_id is None else check.integer("shard_id", shard_id),
         num_samples=0 if num_samples is None else check.integer("num_samples", num_samples),
     )
+
+
+class NumpySlicesDataset(Dataset):
+    """The slices along the first axis of an array or a list, shuffled unless `shuffle` is False.
+
+    A tuple or a dict of those gives several columns. The data is copied.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        column_names: Columns = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: None = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        owner = type(self).__name__
+        workers(owner, num_parallel_workers)
+        other_options(owner, {"sampler": sampler}, _REFUSED)
+        if not isinstance(data, Mapping):
+            data = {f"column_{i}": values for i, values in enumerate(as_values(data))}
+        self.column_names = listed_names("column_names", column_names or list(data))
+        if len(set(self.column_names)) != len(self.column_names):
+            cause = f"{owner} got the column names {self.column_names}."
+            raise error(ValueError, cause, fix="give each column a name of its own.")
+        columns = [as_column(values, f"{owner} got", copy=True) for values in data.values()]
+        sampling = _sampling(shuffle, num_samples, num_shards, shard_id)
+        super().__init__(_core.Pipeline.of_tensors(self.column_names, columns, sampling))
 
 
 class MnistDataset(Dataset):
