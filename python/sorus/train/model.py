@@ -9,6 +9,7 @@ import numpy as np
 
 from sorus._check import Check
 from sorus.amp import build_train_network
+from sorus.context import GRAPH_MODE, get_context
 from sorus.errors import error
 from sorus.nn.cell import Cell
 from sorus.nn.metrics import Loss, get_metrics
@@ -203,7 +204,10 @@ class Model:
         if validation is not None:
             params.valid_frequency = validated_epochs
         context = RunContext(params)
-        self._train_network.set_train()
+        cells = [cell for _, cell in self._train_network.set_train().cells_and_names()]
+        if get_context("mode") != GRAPH_MODE:  # a graph keeps the mode that it was compiled in
+            cells = [self._train_network, self._network]
+        self._cells_kept_training = [cell for cell in cells if cell.training]
         with manager:
             manager.on_train_begin(context)
             for params.cur_epoch_num in range(initial_epoch + 1, epoch + 1):
@@ -223,11 +227,11 @@ class Model:
 
     def _train_epoch(self, rows: DatasetHelper, callback: Callback, context: RunContext) -> None:
         params, network = context.original_args(), self._train_network
-        scaler = self._loss_scale_manager
+        scaler, watched = self._loss_scale_manager, self._cells_kept_training
         for batches in _steps(rows, params, "train_dataset_element"):
             callback.on_train_step_begin(context)
             # A callback may have evaluated the network, which leaves it in inference mode.
-            if not (network.training and self._network.training):
+            if not all(cell.training for cell in watched):
                 network.set_train()
             for row in batches:
                 params.net_outputs = network(*self._checked(row, self._loss_fn is not None))

@@ -67,6 +67,18 @@ def test_evaluating_does_not_disturb_training(make_model, batches):
     assert values(plain) == values(fitted) == values(interrupted)
 
 
+def test_a_graph_keeps_training_when_a_part_is_evaluated(make_model, batches):
+    plain, inner = make_model(), make_model()
+    plain.train(2, batches(3))
+    evaluate = train.LambdaCallback(on_train_step_end=lambda _: inner.eval(batches(2)))
+    ms.set_context(mode=ms.GRAPH_MODE)
+    try:
+        ms.Model(inner.train_network).train(2, batches(3), evaluate)
+    finally:
+        ms.set_context(mode=ms.PYNATIVE_MODE)
+    assert values(plain) == values(inner)
+
+
 def test_printed_lines(make_model, batches, capsys):
     history = train.History()
     callbacks = [train.LossMonitor(2), train.TimeMonitor(), history]
