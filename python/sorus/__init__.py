@@ -85,6 +85,7 @@ if not _startup.is_command():
     from sorus.dtype import bool as bool
     from sorus.dtype import float as float
     from sorus.dtype import int as int
+    from sorus.ops.array.values import is_tensor
     from sorus.ops.graph import constexpr
     from sorus.parallel import get_algo_parameters, reset_algo_parameters, set_algo_parameters
     from sorus.parameter import Parameter, ParameterTuple
@@ -157,6 +158,7 @@ __all__ = [
     "int_",
     "intc",
     "intp",
+    "is_tensor",
     "jacfwd",
     "jacrev",
     "jit",

@@ -49,6 +49,9 @@ ops.cumsum(x, 1); ops.CumSum(True, True)(x, 2); ops.CumProd(True)(x, 1); ops.Cum
 ops.cumprod(x, 2); ops.cummax(x, 1)[0]; ops.cummin(j, 1); ops.Cummax(1)(j); ops.logcumsumexp(x, 1)
 ops.linspace(-1, 2, 7); ops.LinSpace()(v[0], v[1], 3); ops.Range()(1, 8, 3); ops.Ones()(2, ms.int8)
 ops.range(Tensor(0.0), Tensor(1.0), Tensor(0.25)); ops.Eye()(2, 3, ms.int32); ops.ZerosLike()(i)
+ops.histc(m, 4); ops.histc(i, 3, -2, 3); ops.hann_window(5)
+ops.hamming_window(5); ops.blackman_window(Tensor(5)); ops.bartlett_window(Tensor(4), False)
+ops.SegmentMean()(m, Tensor([0, 0, 2])); ops.SegmentMin()(m, Tensor([1, 1, 2]))
 ops.scalar_to_array(2); ops.scalar_to_array(2.5); ops.tuple_to_array((1, 2)); ops.Rank()(m)
 ops.ScalarCast()(2.5, ms.int64); ops.InvertPermutation()((2, 0, 1)); ops.FillV2()(j[1, :1], v[0])
 """

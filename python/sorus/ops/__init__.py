@@ -23,6 +23,7 @@ from sorus.ops import (
     overflow,
     primitives,
     sampling,
+    tapers,
 )
 from sorus.ops.array import *  # noqa: F403
 from sorus.ops.clipping import *  # noqa: F403
@@ -35,6 +36,7 @@ from sorus.ops.nn import *  # noqa: F403
 from sorus.ops.overflow import *  # noqa: F403
 from sorus.ops.primitives import *  # noqa: F403
 from sorus.ops.sampling import *  # noqa: F403
+from sorus.ops.tapers import *  # noqa: F403
 
 __all__ = [
     "GradOperation",
@@ -58,3 +60,4 @@ __all__ += dispatch.__all__
 __all__ += graph.__all__
 __all__ += hooks.__all__
 __all__ += sampling.__all__
+__all__ += tapers.__all__

@@ -123,9 +123,10 @@ def random_categorical(
 
 
 def randperm(n: int | Tensor, seed: int = 0, offset: int = 0, dtype: object = int64) -> Tensor:
-    """Put 0 to n - 1 in a random order."""
+    """Put 0 to n - 1 in an order that the seed and the offset fix. The seed -1 draws anew."""
     count = Check("randperm").count("n", n)
-    source = generator_for(_draws.joint_seed("randperm", seed, offset))
+    joint = _draws.joint_seed("randperm", seed, offset)
+    source = None if seed == -1 else _core.Generator(joint or 0)
     return _draws.permutation(source, count).astype(dtype)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.signal
 
 import sorus as ms
 from sorus import Tensor, ops
@@ -212,6 +213,11 @@ odd = Tensor([NAN, 1, -0.0, INF, 0, -NAN, -INF, 1])
         (lambda: pairs.nonzero(as_tuple=True)[1], [0, 1, 0, 1, 0], ms.int64),
         (lambda: ops.bincount(rows, minlength=4), [1, 1, 4, 0], ms.float32),
         (lambda: ops.unsorted_segment_min(rows.int(), rows * 0, 2), [0, 2**31 - 1], ms.int32),
+        (lambda: ops.histc(odd, 2, -1, 1), [0, 4], ms.float32),
+        (lambda: ops.histc(rows.int(), 4), [1, 0, 1, 4], ms.int32),
+        (lambda: ops.SegmentMean()(rows[3:].half(), Tensor([0, 0, 2])), [1.5, 0, 2], ms.float16),
+        (lambda: ops.SegmentMax()(-rows, Tensor([0, 0, 2, 2, 2, 3])), [0, 0, -1, -2], ms.int64),
+        (lambda: ops.SegmentProd()(rows[2:], Tensor([0, 0, 2, 2])), [4, 1, 2], ms.int64),
         (lambda: (rows > 0).cumsum(0), [1, 1, 2, 3, 4, 5], ms.int32),
         (lambda: ops.cumprod(Tensor([2**30, 4], ms.int32), 0), [2**30, 2**32], ms.int64),
         (lambda: ops.cummax(rows, 0)[1], [0, 0, 2, 3, 3, 5], ms.int64),
@@ -232,6 +238,14 @@ def test_exact_results(call, expected, dtype):
     result = call()
     assert (result.dtype, result.shape) == (dtype, np.shape(expected))
     np.testing.assert_array_equal(result.asnumpy(), expected)
+
+
+@pytest.mark.parametrize("name", ["bartlett", "blackman", "hamming", "hann"])
+def test_windows(name):
+    for length, periodic in [(1, True), (6, True), (6, False), (7, False)]:
+        expected = scipy.signal.get_window(name, length, periodic)
+        window = getattr(ops, f"{name}_window")(length, periodic)
+        np.testing.assert_allclose(window.asnumpy(), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
@@ -272,6 +286,7 @@ def test_a_long_running_sum_keeps_its_precision():
         (lambda p: ops.ScatterNdUpdate()(p, rows[:, None], ops.arange(6.0)), [1, 4, 5]),
         (lambda p: ops.IndexAdd(0, check_index_bound=False)(p, rows + 1, ops.ones(6)), [1, 2, 2]),
         (lambda p: p.scatter_(0, rows[:1], value=7), [1, 1, 7]),
+        (lambda p: p.scatter_(0, rows[:3], 3, reduce="multiply"), [3, 1, 9]),
         (lambda p: p.scatter_add_(0, rows[:2], ops.ones(6)), [2, 1, 2]),
         (lambda p: p.index_fill_(0, rows[1:2], 0), [0, 1, 1]),
     ],

@@ -24,6 +24,7 @@ def _seeded():
         (lambda: ops.normal((1,), ops.ones(COUNT), 2), stats.norm(1, 2)),
         (lambda: ops.uniform((COUNT,), Tensor(-1.0), Tensor(3.0)), stats.uniform(-1, 4)),
         (lambda: ops.laplace((COUNT,), 1, 2), stats.laplace(1, 2)),
+        (lambda: ops.TruncatedNormal()((COUNT,)), stats.truncnorm(-2, 2)),
         (lambda: ops.rand_like(ops.ones(COUNT)), stats.uniform()),
         (lambda: ops.ones(COUNT).normal_(1, 2), stats.norm(1, 2)),
         (lambda: ops.ones(COUNT).uniform_(2, 3), stats.uniform(2)),
@@ -57,7 +58,7 @@ def test_discrete_distributions(draw, weights):
 @pytest.mark.parametrize(
     "draw",
     [
-        lambda: ops.randperm(50),
+        lambda: ops.randperm(50, seed=-1),
         lambda: ops.shuffle(ops.arange(50)),
         lambda: ops.multinomial(ops.ones(50), 50, replacement=False),
         lambda: ops.Randperm(60)(Tensor([50]))[:50],
@@ -70,6 +71,11 @@ def test_permutations(draw):
     assert first != second
     ms.set_seed(1)
     assert draw().tolist() == first
+
+
+def test_randperm_depends_on_its_seed_and_offset_alone():
+    assert ops.randperm(20).tolist() == ops.randperm(20).tolist()
+    assert len({str(ops.randperm(20, *seeds)) for seeds in [(0, 0), (1, 0), (0, 1)]}) == 3
 
 
 def test_a_choice_of_too_many_is_padded():

@@ -7,6 +7,9 @@ from sorus import ops
 
 from .record import COMPLEX, NUMBERS, ORDERED, Indices, Record, Values, always, values
 
+# For records whose kernel another record runs in every dtype.
+FEW = (ms.int32, ms.float32, ms.float64)
+
 
 def each(*shapes, **limits):
     return [values(shape, **limits) for shape in shapes]
@@ -30,9 +33,9 @@ def cumulative(name, function, ufunc, dtypes, **limits):
         lambda x: ufunc.accumulate(x, 1, x.dtype),
         samples=each((2, 5), (2, 3, 4), (3, 1), **limits),
         empty=each((2, 0), (0, 3)),
-        large=each((40, 1100), (2, 70, 300), **limits),
+        large=each((16, 2100), (1, 70, 300), **limits),
         dtypes=dtypes,
-        refused=() if dtypes is NUMBERS else COMPLEX,
+        refused=() if ms.complex128 in dtypes else COMPLEX,
         bad=[(values((3,)), ValueError, "axis 1")],
     )
 
@@ -65,20 +68,22 @@ RECORDS = [
         samples=each((2,), (2, 70)),
         empty=each((0, 3)),
         large=each((9, 600)),
-        dtypes=ORDERED,
+        dtypes=FEW,
         bad=[(values((4, 1)), ValueError, "2 of 1 values")],
     ),
     cumulative("cumsum", lambda x: ops.cumsum(x, 1), np.add, NUMBERS),
-    cumulative("cumprod", lambda x: ops.CumProd()(x, 1), np.multiply, NUMBERS, low=-1, high=1),
-    cumulative("cummax", lambda x: ops.cummax(x, 1)[0], np.maximum, ORDERED),
-    cumulative("cummin", lambda x: ops.cummin(x, 1)[0], np.minimum, ORDERED),
+    cumulative(
+        "cumprod", lambda x: ops.CumProd()(x, 1), np.multiply, (*FEW, ms.complex128), low=-1, high=1
+    ),
+    cumulative("cummax", lambda x: ops.cummax(x, 1)[0], np.maximum, (ms.bool_, *FEW)),
+    cumulative("cummin", lambda x: ops.cummin(x, 1)[0], np.minimum, FEW),
     Record(
         "scatter of slices",
         lambda x, index, updates: ops.tensor_scatter_add(x, index[..., None], updates),
         added_slices,
         samples=[(Values((4, 3)), Indices((2, 3), -4, 4), Values((2, 3, 3)))],
         empty=[(Values((4, 3)), Indices((0,), 0, 4), Values((0, 3)))],
-        dtypes=NUMBERS,
+        dtypes=FEW,
         bad=[((Values((4, 3)), Indices((2,), 0, 4), Values((2, 2))), ValueError, r"\(2, 3\)")],
     ),
 ]

@@ -8,6 +8,7 @@ from sorus.ops.array import (
     joining,
     ordering,
     scattering,
+    segments,
     shaping,
     slicing,
     values,
@@ -18,6 +19,7 @@ from sorus.ops.array.indexing import *  # noqa: F403
 from sorus.ops.array.joining import *  # noqa: F403
 from sorus.ops.array.ordering import *  # noqa: F403
 from sorus.ops.array.scattering import *  # noqa: F403
+from sorus.ops.array.segments import *  # noqa: F403
 from sorus.ops.array.shaping import *  # noqa: F403
 from sorus.ops.array.slicing import *  # noqa: F403
 from sorus.ops.array.values import *  # noqa: F403
@@ -29,6 +31,7 @@ __all__ += indexing.__all__
 __all__ += joining.__all__
 __all__ += ordering.__all__
 __all__ += scattering.__all__
+__all__ += segments.__all__
 __all__ += shaping.__all__
 __all__ += slicing.__all__
 __all__ += values.__all__

@@ -11,13 +11,12 @@ from sorus._methods import sizes
 from sorus._tensor import Operand, Tensor, checked
 from sorus.dtype import (
     bool_,
-    int64,
 )
 from sorus.errors import error
 from sorus.ops._method import method
 from sorus.ops.array import cumulative, diagonals, indexing, ordering, scattering, shaping, slicing
-from sorus.ops.array._axes import axis_and_size
-from sorus.ops.array.values import assign
+from sorus.ops.array._axes import axis_and_size, counting
+from sorus.ops.array.values import assign, cast
 
 
 @method
@@ -115,6 +114,11 @@ def _added_elements(x: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return _core.put_along_axis(x, index, _cropped(src, index), dim, add=True)
 
 
+def _numbers(x: Tensor) -> Tensor:
+    """The row-major number of each element."""
+    return counting(x.size).reshape(x.shape)
+
+
 def _cropped(src: Any, index: Tensor) -> Any:
     """Leave out the values beyond the indices."""
     if isinstance(src, Tensor) and src.ndim == checked(index).ndim:
@@ -145,7 +149,12 @@ def scatter_(
     reduce: str = "none",
 ) -> Tensor:
     updates = _cropped(value if src is None else src, index)
-    return assign(self, scattering.tensor_scatter_elements(self, index, updates, dim, reduce))
+    if Check("scatter_").choice("reduce", reduce, ("none", "add", "multiply")) != "multiply":
+        return assign(self, _core.put_along_axis(self, index, updates, dim, reduce == "add"))
+    places = _core.take_along_axis(_numbers(self), index, dim)
+    factors = cast(updates, self.dtype).broadcast_to(places.shape)
+    products = scattering.put_rows("scatter_", "mul", self.ravel(), places, factors)
+    return assign(self, products.reshape(self.shape))
 
 
 @method
@@ -179,7 +188,7 @@ def index_put(
     self: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
     """Return a copy with `values` at, or added to, `self[indices]`."""
-    places = _core.arange(0, self.size, 1, int64).reshape(self.shape)[tuple(indices)]
+    places = _numbers(self)[tuple(indices)]
     updates = checked(values).broadcast_to(places.shape)
     return _core.put(self.ravel(), places, updates, 0, accumulate).reshape(self.shape)
 

@@ -8,14 +8,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
-
-import numpy as np
 
 from sorus import _core
 from sorus._check import Check, Ints
 from sorus._tensor import Operand, Tensor, checked
-from sorus.dtype import Int, UInt, bfloat16, int64, numpy_dtype
+from sorus.dtype import Int, UInt
 from sorus.errors import error
 from sorus.ops._method import method
 from sorus.ops.array._axes import along, axis_and_size
@@ -23,13 +20,12 @@ from sorus.ops.array.indexing import as_rows
 from sorus.ops.array.values import assign
 
 __all__ = [
-    "bincount", "index_add", "inplace_add", "inplace_sub", "inplace_update", "scatter",
-    "scatter_add", "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd",
-    "scatter_nd_add", "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul",
-    "scatter_nd_sub", "scatter_nd_update", "scatter_sub", "scatter_update", "tensor_scatter_add",
+    "index_add", "inplace_add", "inplace_sub", "inplace_update", "scatter", "scatter_add",
+    "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add",
+    "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul", "scatter_nd_sub",
+    "scatter_nd_update", "scatter_sub", "scatter_update", "tensor_scatter_add",
     "tensor_scatter_div", "tensor_scatter_elements", "tensor_scatter_max", "tensor_scatter_min",
-    "tensor_scatter_mul", "tensor_scatter_sub", "tensor_scatter_update", "unsorted_segment_max",
-    "unsorted_segment_min", "unsorted_segment_prod", "unsorted_segment_sum",
+    "tensor_scatter_mul", "tensor_scatter_sub", "tensor_scatter_update",
 ]  # fmt: skip
 
 
@@ -73,22 +69,27 @@ def _kind(x: Tensor) -> int:
     return 2 if x.is_complex() else int(x.is_floating_point())
 
 
-def _put_rows(owner: str, way: str, x: Tensor, index: Tensor, updates: Tensor) -> Tensor:
+def _converted(owner: str, updates: Tensor, x: Tensor) -> Tensor:
+    """Give the updates the dtype of `x`, unless that would drop fractions or imaginary parts."""
+    if _kind(checked(updates)) > _kind(checked(x)):
+        cause = f"{owner} got {updates.dtype} updates for a tensor of {x.dtype}."
+        notes = [_core.dtype_history("The tensor of updates", updates)]
+        raise error(TypeError, cause, notes=notes, fix="convert one of the two with astype().")
+    return updates.astype(x.dtype)
+
+
+def put_rows(owner: str, way: str, x: Tensor, index: Tensor, updates: Tensor) -> Tensor:
     check = Check(owner)
     axis_and_size(owner, x, 0)
     shape = check.shape("indices", index) + x.shape[1:]
     if check.shape("updates", updates) != shape:
         fix = "give one update for each element or slice that the indices address."
         raise check.shape_refusal("updates", updates, f"the shape {shape}", fix)
-    if _kind(updates) > _kind(x):
-        cause = f"{owner} got {updates.dtype} updates for a tensor of {x.dtype}."
-        notes = [_core.dtype_history("The tensor of updates", updates)]
-        raise error(TypeError, cause, notes=notes, fix="convert one of the two with astype().")
-    return _WAYS[way](x, index, updates.astype(x.dtype))
+    return _WAYS[way](x, index, _converted(owner, updates, x))
 
 
 def _put_at(owner: str, way: str, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return _put_rows(owner, way, *as_rows(owner, x, indices), updates).reshape(x.shape)
+    return put_rows(owner, way, *as_rows(owner, x, indices), updates).reshape(x.shape)
 
 
 def _stored(variable: Tensor, value: Tensor) -> Tensor:
@@ -112,7 +113,7 @@ def _family(way: str) -> tuple[Scatter, Callable[..., Tensor], Callable[..., Ten
         input_x: Tensor, indices: Tensor, updates: Tensor, use_locking: bool = False
     ) -> Tensor:
         """Update the listed rows of `input_x`."""
-        return _stored(input_x, _put_rows(rows.__name__, way, input_x, indices, updates))
+        return _stored(input_x, put_rows(rows.__name__, way, input_x, indices, updates))
 
     for function, prefix in ((into_copy, "tensor_scatter"), (at, "scatter_nd"), (rows, "scatter")):
         function.__name__ = function.__qualname__ = f"{prefix}_{way}"
@@ -162,85 +163,26 @@ def index_add(
     Without `check_index_bound`, those with an index outside the axis are left out.
     """
     Check("index_add").shape("indices", indices, 1)
+    y = _converted("index_add", y, x)
     if not check_index_bound:
         axis, size = axis_and_size("index_add", x, axis)
         is_inside = (indices >= 0) & (indices < size)
         indices = _core.where(is_inside, indices, 0)
-        y = checked(y).masked_fill(along(~is_inside, axis, x.ndim), 0)
+        y = y.masked_fill(along(~is_inside, axis, x.ndim), 0)
     return _stored(x, _core.put(x, indices, y, axis, add=True))
 
 
 @method
 def inplace_update(x: Tensor, v: Tensor, indices: Ints | Tensor) -> Tensor:
     """Return a copy with the listed rows replaced. Despite the name, `x` stays as it is."""
-    return _put_rows("inplace_update", "update", x, Tensor(indices).ravel(), v)
+    return put_rows("inplace_update", "update", x, Tensor(indices).ravel(), v)
 
 
 def inplace_add(x: Tensor, v: Tensor, indices: Ints | Tensor) -> Tensor:
     """Return a copy with `v` added to the listed rows."""
-    return _put_rows("inplace_add", "add", x, Tensor(indices).ravel(), v)
+    return put_rows("inplace_add", "add", x, Tensor(indices).ravel(), v)
 
 
 def inplace_sub(x: Tensor, v: Tensor, indices: Ints | Tensor) -> Tensor:
     """Return a copy with `v` taken from the listed rows."""
-    return _put_rows("inplace_sub", "sub", x, Tensor(indices).ravel(), v)
-
-
-def _segments(way: str, x: Tensor, segment_ids: Tensor, count: int | Tensor, start: Any) -> Tensor:
-    check = Check("A segment reduction")
-    count = check.count("num_segments", count)
-    depth = len(check.shape("segment_ids", segment_ids))
-    if check.shape("the input", x)[:depth] != segment_ids.shape:
-        wanted, fix = f"the first sizes of {x.shape}", "give an id for each slice of the input."
-        raise check.shape_refusal("segment_ids", segment_ids, wanted, fix)
-    # What has a negative id goes to one more row, which is dropped.
-    rows = _core.checked_index(_core.maximum(segment_ids, 0), 0, count)
-    result = _core.full((count + 1, *x.shape[depth:]), start, x.dtype)
-    return _WAYS[way](result, _core.where(segment_ids < 0, count, rows), x)[:count]
-
-
-def _limits(x: Tensor) -> tuple[float, float]:
-    if checked(x).is_floating_point():
-        is_foreign = x.dtype is bfloat16  # to NumPy
-        largest = (2 - 2**-7) * 2**127 if is_foreign else float(np.finfo(numpy_dtype(x.dtype)).max)
-        return -largest, largest
-    if isinstance(x.dtype, Int | UInt):
-        limits = np.iinfo(numpy_dtype(x.dtype))
-        return limits.min, limits.max
-    return 0, 1
-
-
-def unsorted_segment_sum(
-    input_x: Tensor, segment_ids: Tensor, num_segments: int | Tensor
-) -> Tensor:
-    """Add up the slices that have the same id. Those with a negative id are left out."""
-    return _segments("add", input_x, segment_ids, num_segments, 0)
-
-
-@method
-def unsorted_segment_prod(x: Tensor, segment_ids: Tensor, num_segments: int | Tensor) -> Tensor:
-    return _segments("mul", x, segment_ids, num_segments, 1)
-
-
-@method
-def unsorted_segment_max(x: Tensor, segment_ids: Tensor, num_segments: int | Tensor) -> Tensor:
-    """An empty segment gives the dtype's lowest finite value."""
-    return _segments("max", x, segment_ids, num_segments, _limits(x)[0])
-
-
-@method
-def unsorted_segment_min(x: Tensor, segment_ids: Tensor, num_segments: int | Tensor) -> Tensor:
-    """An empty segment gives the dtype's highest finite value."""
-    return _segments("min", x, segment_ids, num_segments, _limits(x)[1])
-
-
-@method
-def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
-    """Count each value from 0 up, or add up its weights. The result is float32."""
-    check = Check("bincount")
-    size = check.integer("minlength", minlength, least=0)
-    if check.shape("input", input, 1) != (0,):
-        check.integer("the least value", input.min().item(), least=0)
-        size = max(size, int(input.max()) + 1)
-    terms = _core.full(input.shape, 1, int64) if weights is None else checked(weights).float()
-    return _put_rows("bincount", "add", _core.full(size, 0, terms.dtype), input, terms).float()
+    return put_rows("inplace_sub", "sub", x, Tensor(indices).ravel(), v)

@@ -76,7 +76,7 @@ def narrow(input: Tensor, axis: int, start: int, length: int) -> Tensor:
     axis, size = axis_and_size(check.owner, input, axis)
     start = check.integer("start", _core.as_sizes(start)[0], -size, size)
     start += size if start < 0 else 0
-    return sliced(input, axis, start, start + check.integer("length", length, 0, size - start))
+    return sliced(input, axis, start, start + check.count("length", length, size - start))
 
 
 @method

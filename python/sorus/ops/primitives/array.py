@@ -10,7 +10,7 @@ from sorus._check import Check
 from sorus._tensor import Operand, Tensor
 from sorus.dtype import int64
 from sorus.ops import array, creation
-from sorus.ops.array import cumulative, diagonals, indexing, joining
+from sorus.ops.array import cumulative, diagonals, indexing, joining, segments
 from sorus.ops.primitives.base import Table
 
 __all__: list[str] = []
@@ -61,10 +61,10 @@ define("Eye", creation.eye, "n m? t?")
 define("Fill", creation.fill, "dtype shape value")
 define("FillV2", _filled, "shape value")
 define("LinSpace", creation.linspace, "start stop num")
-define("Ones", creation.ones, "shape type?")
+define("Ones", creation.ones, "size type?")
 define("OnesLike", creation.ones_like, "x")
 define("Range", creation.range, "start limit delta", maxlen=1000000)
-define("Zeros", creation.zeros, "shape type?")
+define("Zeros", creation.zeros, "size type?")
 define("ZerosLike", creation.zeros_like, "x")
 
 # Facts and conversions
@@ -159,6 +159,15 @@ for _way in ("update", "add", "sub", "mul", "div", "max", "min"):
     ):
         _scatter = getattr(array, f"{_function}_{_way}")
         define(_class + _way.title(), _scatter, "input_x indices updates", **_options)
+for _class, _way in {
+    "Max": "max",
+    "Mean": "mean",
+    "Min": "min",
+    "Prod": "mul",
+    "Sum": "add",
+}.items():
+    _reduce = functools.partial(segments.sorted_segments, _way)
+    define(f"Segment{_class}", _reduce, "input_x segment_ids")
 define("UnsortedSegmentMax", array.unsorted_segment_max, "input_x segment_ids num_segments")
 define("UnsortedSegmentMin", array.unsorted_segment_min, "input_x segment_ids num_segments")
 define("UnsortedSegmentProd", array.unsorted_segment_prod, "input_x segment_ids num_segments")

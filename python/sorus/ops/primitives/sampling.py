@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from sorus import _core
@@ -9,10 +10,13 @@ from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import (
     float32,
+    float64,
     int32,
     int64,
 )
 from sorus.ops import _draws, sampling
+from sorus.ops.creation import Shape
+from sorus.ops.math import erfinv
 from sorus.ops.primitives.base import Row, Table
 
 __all__: list[str] = []
@@ -39,8 +43,14 @@ def _multinomial(source: _draws.Source, x: Tensor, num_samples: int, dtype: obje
     return _draws.multinomial(source, x, num_samples).astype(dtype)
 
 
+def _truncated_normal(source: _draws.Source, shape: Shape, dtype: object) -> Tensor:
+    """Within two deviations, by inverting the distribution function."""
+    shares = _core.uniform(shape, float64, source) * 2 - 1
+    return (erfinv(shares * math.erf(math.sqrt(2))) * math.sqrt(2)).astype(dtype)
+
+
 def _padded_permutation(n: Tensor, max_length: int, pad: int, dtype: object) -> Tensor:
-    order = sampling.randperm(n)
+    order = sampling.randperm(n, seed=-1)
     spare = Check("Randperm").integer("max_length", max_length, least=order.size) - order.size
     return _core.pad(order, 0, spare, pad).astype(dtype)
 
@@ -58,6 +68,7 @@ seeded(
     seed=0,
     seed2=0,
 )
+seeded("TruncatedNormal", _truncated_normal, "shape", dtype=float32, seed=0, seed2=0)
 seeded("UniformInt", _draws.integers, "shape minval maxval", seed=0, seed2=0)
 seeded(
     "UniformReal",
