@@ -1,6 +1,8 @@
 #include "sorus/ops/join.h"
 
 #include <algorithm>
+#include <span>
+#include <vector>
 
 #include "sorus/ops/binary.h"
 #include "sorus/ops/copy.h"
@@ -51,6 +53,25 @@ constinit const Primitive concat{
 }  // namespace sorus::prim
 
 namespace sorus::ops {
+namespace {
+
+// A slice's gradient is as large as what it was cut from. Cutting by halves makes the gradients of
+// n parts cost log n times the whole, instead of n times.
+void cut(const Tensor& x, int64_t axis, std::span<const int64_t> edges, Tensors& parts) {
+  const auto piece = [&](size_t first, size_t last) {
+    return slice(x, axis, edges[first] - edges[0], edges[last] - edges[0]);
+  };
+  const size_t count = edges.size() - 1;
+  if (count <= 4) {
+    for (size_t i = 0; i < count; ++i) parts.push_back(piece(i, i + 1));
+    return;
+  }
+  const size_t middle = count / 2;
+  cut(piece(0, middle), axis, edges.first(middle + 1), parts);
+  cut(piece(middle, count), axis, edges.subspan(middle), parts);
+}
+
+}  // namespace
 
 Tensor concat(TensorSpan parts, int64_t axis) {
   if (parts.empty()) throw value_error("There are no tensors to join.").fix("pass at least one.");
@@ -78,19 +99,19 @@ Tensor stack(TensorSpan parts, int64_t axis) {
 Tensors split(const Tensor& x, const Dims& sizes, int64_t axis) {
   axis = wrap_axis("split", axis, x.rank());
   const int64_t size = x.rank() == 0 ? 0 : x.size(axis);
-  Tensors parts;
-  int64_t start = 0;
+  std::vector<int64_t> edges{0};
   for (int64_t count : sizes) {
-    if (count < 0 || count > size - start) break;
-    parts.push_back(slice(x, axis, start, start + count));
-    start += count;
+    if (count < 0 || count > size - edges.back()) break;
+    edges.push_back(edges.back() + count);
   }
-  if (parts.size() != sizes.size() || start != size) {
+  if (edges.size() != sizes.size() + 1 || edges.back() != size) {
     throw value_error("split: the sizes ", sizes, " do not add up to axis ", axis, " of the shape ",
                       x.shape(), ".")
         .note(shape_history("The tensor", x))
         .fix("choose sizes whose sum is ", size, ".");
   }
+  Tensors parts;
+  cut(x, axis, edges, parts);
   return parts;
 }
 
