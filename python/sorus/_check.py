@@ -91,6 +91,11 @@ class Check:
             raise self.refusal(ValueError, name, value, "a number above 0")
         return number
 
+    def fraction(self, name: str, value: object) -> float:
+        if not 0 <= (number := self.number(name, value)) < 1:
+            raise self.refusal(ValueError, name, value, "a number of at least 0 and below 1")
+        return number
+
     def flag(self, name: str, value: object) -> bool:
         if not isinstance(value, int | np.bool_) or value not in (0, 1):
             raise self.refusal(TypeError, name, value, "True or False")

@@ -7,7 +7,8 @@ import pytest
 
 pytestmark = pytest.mark.crosscheck
 
-# Momentum(use_nesterov=True) is not here: MindSpore's CPU kernel ignores the option.
+# On a CPU, MindSpore lacks Lamb and LARS, and ignores Momentum's use_nesterov, Adagrad's
+# update_slots and AdaFactor's loss_scale. Its FTRL has the wrong sign of l1 for positive weights.
 OPTIMIZERS = [
     "nn.SGD(weights)",
     "nn.SGD(weights, 0.05, momentum=0.9, dampening=0.3, weight_decay=0.01)",
@@ -27,6 +28,23 @@ OPTIMIZERS = [
     "nn.AdamWeightDecay(weights)",
     "nn.AdamWeightDecay(weights, nn.PolynomialDecayLR(0.01, 0.001, 20, 2.0), weight_decay=0.1)",
     "nn.AdamWeightDecay(groups(lr=0.002, weight_decay=0.2), 0.004, 0.8, 0.95, 1e-4)",
+    "nn.RMSProp(weights, 0.01)",
+    "nn.RMSProp(groups(lr=0.02), 0.01, 0.8, 0.5, 1e-3, False, True, 2.0, 0.01)",
+    "nn.Adagrad(weights, 0.2, rates, weight_decay=0.01, loss_scale=2.0)",
+    "nn.ProximalAdagrad(weights, 0.2, 0.05, 0.01, 0.02, weight_decay=0.01)",
+    "nn.FTRL(weights, 0.2, 0.5, l2=0.02, weight_decay=0.01)",
+    "nn.FTRL(weights, learning_rate=0.5, lr_power=-0.3)",
+    "nn.Adadelta(weights, 0.5, 0.8, 1e-4, 2.0, 0.01)",
+    "nn.AdaMax(weights, nn.NaturalExpDecayLR(0.02, 0.05, 4, True), 0.8, 0.9, 1e-3, 0.01, 2.0)",
+    "nn.ASGD(weights, 0.05, 0.01, 0.6, 10.0, 0.01)",
+    "nn.ASGD(groups(lr=0.02), rates)",
+    "nn.Rprop(weights, 0.01, (0.4, 1.1), (1e-3, 0.02), 0.01)",
+    "nn.LazyAdam(weights, 0.01, weight_decay=0.01)",
+    "nn.AdaFactor(weights)",
+    "nn.AdaFactor(weights, warmup_init=True, beta1=0.5)",
+    "nn.AdaFactor(weights, scale_parameter=False)",
+    "nn.AdaFactor(weights, 0.01, relative_step=False, weight_decay=0.1, clip_threshold=0.5)",
+    "nn.AdaFactor(weights, 0.01, relative_step=False, scale_parameter=False)",
 ]
 
 PROGRAM = """

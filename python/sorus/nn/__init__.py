@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from sorus.nn.cell import *  # noqa: F403
 from sorus.nn.container import *  # noqa: F403
+from sorus.nn.dynamic_lr import *  # noqa: F403
 from sorus.nn.grad import *  # noqa: F403
 from sorus.nn.layers import *  # noqa: F403
 from sorus.nn.learning_rate_schedule import *  # noqa: F403

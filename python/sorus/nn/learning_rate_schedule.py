@@ -15,6 +15,7 @@ __all__ = [
     "ExponentialDecayLR",
     "InverseDecayLR",
     "LearningRateSchedule",
+    "NaturalExpDecayLR",
     "PolynomialDecayLR",
     "WarmUpLR",
 ]
@@ -60,6 +61,14 @@ class InverseDecayLR(_PeriodicDecay):
 
     def construct(self, global_step: Tensor) -> Tensor:
         return self.learning_rate / (1 + self.decay_rate * self._periods(global_step))
+
+
+class NaturalExpDecayLR(_PeriodicDecay):
+    """learning_rate · exp(-decay_rate · decay_steps · p), with p as in ExponentialDecayLR."""
+
+    def construct(self, global_step: Tensor) -> Tensor:
+        steps = self._periods(global_step) * self.decay_steps
+        return self.learning_rate * _core.exp(-self.decay_rate * steps)
 
 
 class CosineDecayLR(LearningRateSchedule):

@@ -1,7 +1,28 @@
 """Optimizers."""
 
-from sorus.nn.optim.adam import Adam, AdamWeightDecay
+from sorus.nn.optim.adam import Adam, AdamWeightDecay, LazyAdam
+from sorus.nn.optim.adaptive import FTRL, Adadelta, Adagrad, AdaMax, ProximalAdagrad, RMSProp, Rprop
+from sorus.nn.optim.asgd import ASGD
+from sorus.nn.optim.layerwise import LARS, AdaFactor, Lamb
 from sorus.nn.optim.optimizer import Optimizer
 from sorus.nn.optim.sgd import SGD, Momentum
 
-__all__ = ["SGD", "Adam", "AdamWeightDecay", "Momentum", "Optimizer"]
+__all__ = [
+    "ASGD",
+    "FTRL",
+    "LARS",
+    "SGD",
+    "AdaFactor",
+    "AdaMax",
+    "Adadelta",
+    "Adagrad",
+    "Adam",
+    "AdamWeightDecay",
+    "Lamb",
+    "LazyAdam",
+    "Momentum",
+    "Optimizer",
+    "ProximalAdagrad",
+    "RMSProp",
+    "Rprop",
+]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from sorus import _core
 from sorus._check import Check
 from sorus.errors import error
@@ -9,17 +11,18 @@ from sorus.nn.optim._groups import Params
 from sorus.nn.optim.optimizer import Gradients, LearningRate, Optimizer, WeightDecay
 from sorus.parameter import Parameter
 
-__all__ = ["Adam", "AdamWeightDecay"]
+__all__ = ["Adam", "AdamWeightDecay", "LazyAdam"]
 
 # They choose among MindSpore's kernels, which agree for dense gradients.
 _WITHOUT_EFFECT = ("use_lazy", "use_offload")
 
 
-def _averaging(check: Check, beta1: float, beta2: float, eps: float) -> tuple[float, float, float]:
-    for name, beta in (("beta1", beta1), ("beta2", beta2)):
-        if not 0 <= check.number(name, beta) < 1:
-            raise check.refusal(ValueError, name, beta, "a number of at least 0 and below 1")
-    return float(beta1), float(beta2), check.positive("eps", eps)
+def averaging(check: Check, beta1: float, beta2: float, eps: float) -> tuple[float, float, float]:
+    return (
+        check.fraction("beta1", beta1),
+        check.fraction("beta2", beta2),
+        check.positive("eps", eps),
+    )
 
 
 class Adam(Optimizer):
@@ -49,7 +52,7 @@ class Adam(Optimizer):
                 raise error(KeyError, f"Adam has no argument {key!r}.", fix=fix)
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         check = Check(self.cls_name)
-        self.beta1, self.beta2, self.eps = _averaging(check, beta1, beta2, eps)
+        self.beta1, self.beta2, self.eps = averaging(check, beta1, beta2, eps)
         self.use_locking = use_locking
         self.use_nesterov = check.flag("use_nesterov", use_nesterov)
         self.use_amsgrad = check.flag("use_amsgrad", use_amsgrad)
@@ -66,6 +69,15 @@ class Adam(Optimizer):
         return self._count_step()
 
 
+class LazyAdam(Adam):
+    """Adam. The two would differ only for sparse gradients, and all gradients are dense."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in ("beta1_power", "beta2_power"):  # with the shape that checkpoints have
+            setattr(self, name, Parameter([1.0], name))
+
+
 class AdamWeightDecay(Optimizer):
     """w -= rate · (m / (√v + eps) + weight_decay · w), with no correction of the first steps."""
 
@@ -79,7 +91,7 @@ class AdamWeightDecay(Optimizer):
         weight_decay: WeightDecay = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
-        self.beta1, self.beta2, self.eps = _averaging(Check(self.cls_name), beta1, beta2, eps)
+        self.beta1, self.beta2, self.eps = averaging(Check(self.cls_name), beta1, beta2, eps)
         self.moments1 = self.parameters.clone("adam_m", "zeros")
         self.moments2 = self.parameters.clone("adam_v", "zeros")
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +19,7 @@ from sorus.nn.cell import Cell
 from sorus.nn.container import CellList
 from sorus.nn.learning_rate_schedule import LearningRateSchedule
 from sorus.nn.optim._groups import Grouping, Params, read_groups
+from sorus.ops.dispatch import HyperMap, Map
 from sorus.parameter import Parameter, ParameterTuple
 
 __all__ = ["Optimizer"]
@@ -24,6 +27,27 @@ __all__ = ["Optimizer"]
 LearningRate: TypeAlias = float | Tensor | Iterable[float] | Cell
 WeightDecay: TypeAlias = float | Cell
 Gradients: TypeAlias = Sequence[Tensor]
+
+# What Optimizer.__init__ sets.
+_SETTINGS = (
+    "global_step",
+    "global_step_increase_tensor",
+    "learning_rate",
+    "dynamic_lr",
+    "parameters",
+    "_parameters",
+    "param_length",
+    "optim_filter",
+    "is_group",
+    "is_group_lr",
+    "loss_scale",
+    "need_scale",
+    "reciprocal_scale",
+    "weight_decay",
+    "dynamic_weight_decay",
+    "decay_flags",
+    "exec_weight_decay",
+)
 
 
 class _ListedRates(LearningRateSchedule):
@@ -67,6 +91,25 @@ def _per_parameter(grouping: Grouping, own: dict[int, Any], default: Any) -> lis
     return [own.get(number, default) for number in grouping.group_numbers]
 
 
+def opt_init_args_register(fn: Callable[..., None]) -> Callable[..., None]:
+    """Let an optimizer's `__init__` keep its arguments, in `init_params` and `init_args`."""
+    signature = inspect.signature(fn)
+
+    @functools.wraps(fn)
+    def init(self: Optimizer, *args: Any, **kwargs: Any) -> None:
+        bound = signature.bind(self, *args, **kwargs)
+        bound.apply_defaults()
+        arguments = dict(list(bound.arguments.items())[1:])
+        arguments.pop("learning_rate", None)
+        for name in ("params", "optimizer"):
+            if name in arguments:
+                vars(self)["init_params"] = {"params": arguments.pop(name)}
+        vars(self)["init_args"] = arguments
+        fn(self, *args, **kwargs)
+
+    return init
+
+
 class Optimizer(Cell):
     """The base of optimizers. Calling one with the gradients of its `parameters` updates them.
 
@@ -79,6 +122,18 @@ class Optimizer(Cell):
 
     step = Absent("step", "call the optimizer itself with the gradients: optimizer(grads).")
 
+    # For subclasses
+    hyper_map, hyper_map_reverse = HyperMap(), HyperMap(reverse=True)
+    map_, map_reverse = Map(), Map(reverse=True)
+    target = "CPU"
+    unique = True
+    use_parallel = False
+    grad_centralization = False
+
+    _undecayed: tuple[str, ...] = ("gamma", "beta")  # words in the names of a plain list
+    __has_read_rate = False
+    __decays: tuple[Any, list[float]] = None, []  # the last setting, and what it gave
+
     def __init__(
         self,
         learning_rate: LearningRate,
@@ -90,13 +145,26 @@ class Optimizer(Cell):
         grouping = read_groups(parameters)
         self.is_group = bool(grouping.groups)
         self.loss_scale = Check(self.cls_name).positive("loss_scale", loss_scale)
+        self.need_scale = self.loss_scale != 1
         self.reciprocal_scale = Tensor(1 / self.loss_scale, float32)
         self.global_step = Parameter(Tensor([0], int32), "global_step")
         self.global_step_increase_tensor = Tensor([1], int32)
         self.__set_rates(learning_rate, grouping)
         self.parameters = self._parameters = grouping.parameters
         self.param_length = len(self.parameters)
+        self.optim_filter = (True,) * self.param_length
         self.__set_decay(weight_decay, grouping)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not self.dynamic_lr or type(self).construct.__module__.startswith("sorus."):
+            return super().__call__(*args, **kwargs)
+        # A subclass written for MindSpore 1.x leaves the counting of steps to get_lr(), and one
+        # for 2.x counts them itself. So count the step if it read the schedule and did not.
+        before, self.__has_read_rate = _core.copy(self.global_step), False
+        result = super().__call__(*args, **kwargs)
+        if self.__has_read_rate:
+            self.assignadd(self.global_step, self.global_step == before)
+        return result
 
     def __set_rates(self, learning_rate: LearningRate, grouping: Grouping) -> None:
         check = Check(self.cls_name)
@@ -138,9 +206,10 @@ class Optimizer(Cell):
             flags = [isinstance(decay, Cell) or decay.item() > 0 for decay in self.weight_decay]
         else:
             self.weight_decay = default
-            flags = ["gamma" not in p.name and "beta" not in p.name for p in self.parameters]
+            flags = [not any(word in p.name for word in self._undecayed) for p in self.parameters]
         self.decay_flags = tuple(flags)
-        self.__decays: tuple[Any, list[float]] = None, []
+        is_used = self.is_group or isinstance(default, Cell) or default.item() > 0
+        self.exec_weight_decay = is_used and any(flags)
 
     def __at_this_step(self, setting: Any, scale: float = 1.0) -> Any:
         """Run a schedule, or each of a sequence of them, once. Anything else is a constant."""
@@ -154,7 +223,10 @@ class Optimizer(Cell):
 
     def get_lr(self) -> Any:
         """Return this step's learning rate: one for each parameter if any group has its own."""
-        return self.__at_this_step(self.learning_rate) if self.dynamic_lr else self.learning_rate
+        if not self.dynamic_lr:
+            return self.learning_rate
+        self.__has_read_rate = True
+        return self.__at_this_step(self.learning_rate)
 
     def get_lr_parameter(self, param: Parameter | Sequence[Parameter]) -> Any:
         """Return the Parameter or schedule behind the rate of a parameter, or of each in a list."""
@@ -183,9 +255,7 @@ class Optimizer(Cell):
 
     def decay_weight(self, gradients: Gradients) -> tuple[Tensor, ...]:
         """Add weight decay to gradients that have not yet been through `scale_grad`."""
-        if len(gradients) != self.param_length:
-            cause = f"There are {len(gradients)} gradients for {self.param_length} parameters."
-            raise error(ValueError, cause, fix="differentiate for optimizer.parameters.")
+        self._check_gradients(gradients)
         rows = zip(gradients, self.parameters, self.__decay_of_each(), strict=True)
         return tuple(g + w * (decay * self.loss_scale) if decay else g for g, w, decay in rows)
 
@@ -206,6 +276,31 @@ class Optimizer(Cell):
         """Add to a parameter in place. Subclasses advance `global_step` with it."""
         _core.assign(variable, variable + value)
         return variable
+
+    def _grad_sparse_indices_deduplicate(self, gradients: Gradients) -> Gradients:
+        """Return the gradients as they are, since none is sparse."""
+        return gradients
+
+    def _check_gradients(self, gradients: Gradients) -> None:
+        check, fix = Check(self.cls_name), "differentiate for optimizer.parameters."
+        if not isinstance(gradients, tuple | list):
+            raise check.refusal(TypeError, "gradients", type(gradients), "a tuple", fix)
+        if len(gradients) != self.param_length:
+            cause = f"There are {len(gradients)} gradients for {self.param_length} parameters."
+            raise error(ValueError, cause, fix=fix)
+        for gradient, weight in zip(gradients, self.parameters, strict=True):
+            name = f"the gradient of '{weight.name}'"
+            if check.shape(name, gradient) != weight.shape:
+                raise check.shape_refusal(name, gradient, f"the shape {weight.shape}", fix)
+
+    def _take_over(self, inner: Optimizer) -> None:
+        """Share the settings of `inner`, which from now on neither decays nor scales gradients."""
+        for name in _SETTINGS:
+            setattr(self, name, getattr(inner, name))
+        inner.__decays = None, []
+        inner.decay_flags, inner.exec_weight_decay = (False,) * inner.param_length, False
+        inner.loss_scale, inner.need_scale = 1.0, False
+        inner.reciprocal_scale = Tensor(1.0, float32)
 
     def _step(self, gradients: Gradients) -> tuple[Any, Any, Any, list[float], float]:
         """Return the arguments with which every native update begins."""
