@@ -52,7 +52,8 @@ def observe(function, inputs):
         result = function(*inputs)
         return (result[0] if isinstance(result, tuple) else result) * seed
 
-    positions = tuple(i for i, x in enumerate(inputs) if x.dtype == ms.float32) or None
+    dtypes = [getattr(x, "dtype", None) for x in inputs]
+    positions = tuple(i for i, dtype in enumerate(dtypes) if dtype == ms.float32) or None
     weights = [p for p in parameters if p.requires_grad] or None
     facts["gradients"] = arrays(ms.grad(seeded, positions, weights)(*inputs))
     return facts
@@ -74,10 +75,15 @@ REDUCTIONS = ["reduction='none'", "reduction='mean'", "reduction='sum'"]
 # The facts in which we differ on purpose, and the cases in which we do.
 DELIBERATE = {
     # MindSpore's text for LayerNorm lacks an "=", and that for 1-D pooling varies with the options.
-    "text": r"LayerNorm|Pool1d.*('pad'|ceil_mode|count_include_pad)",
+    # Its recurrent layers and FocalLoss show a private child.
+    "text": r"LayerNorm|Transformer|(LSTM|GRU|RNN)\(|Focal"
+    r"|Pool1d.*('pad'|ceil_mode|count_include_pad)",
     # The gradient of MindSpore's SELU is wrong below zero, and that of its tanh is off by 1e-4.
-    "gradients": r"SeLU|selu|nn\.Tanh",
+    # That of its CTCLoss is right only after it has passed through a log_softmax.
+    "gradients": r"SeLU|selu|nn\.Tanh|CTCLoss",
 }
+# The cases in which errors add up: those of MindSpore's tanh, and of a softmax that saturates.
+IMPRECISE = r"LSTM|GRU|RNN|Attention|Transformer"
 
 
 def convolutions():
@@ -183,7 +189,89 @@ def others():
     yield "ops.bias_add", f"{IMAGES[2]}, real(4)"
 
 
-def differences(expected, actual):
+def sequences():
+    for kind, options in itertools.product(
+        ["LSTM", "GRU", "RNN"], ["", "2, False", "2, bidirectional=True", "batch_first=True"]
+    ):
+        yield f"nn.{kind}(4, 3, {options})", "unit(6, 2, 4) / 4"
+    lengths = "Tensor([6, 3], ms.int32)"
+    for kind in ["GRU", "RNN"]:
+        yield f"nn.{kind}(4, 3, bidirectional=True)", f"unit(6, 2, 4), real(2, 2, 3), {lengths}"
+        yield f"nn.{kind}Cell(4, 3)", "real(2, 4), real(2, 3)"
+    yield "nn.RNN(4, 3, nonlinearity='relu')", "real(3, 2, 4)"
+    state = "(real(2, 2, 3), real(2, 2, 3))"
+    yield "nn.LSTM(4, 3, bidirectional=True)", f"unit(6, 2, 4), {state}, {lengths}"
+    yield "nn.LSTMCell(4, 3)", "real(2, 4), (real(2, 3), real(2, 3))"
+
+    inputs = "unit(3, 2, 4), unit(5, 2, 4), unit(5, 2, 4)"
+    padding = "Tensor(np.arange(5) >= np.array([[5], [3]]))"
+    for options, rest in itertools.product(
+        ["", "has_bias=False", "add_bias_kv=True, add_zero_attn=True"],
+        ["", f"{padding}, False", "None, True, Tensor(np.eye(3, 5) > 0), False"],
+    ):
+        yield f"nn.MultiheadAttention(4, 2, {options})", f"{inputs}, {rest}"
+    yield "nn.MultiheadAttention(4, 2)", f"{inputs}, None, True, real(4, 3, 5)"
+    yield "nn.MultiheadAttention(4, 2)", "unit(3, 4), unit(5, 4), unit(5, 4)"
+    layer = "nn.MultiheadAttention(4, 2, kdim=3, vdim=6, batch_first=True)"
+    yield layer, "unit(2, 3, 4), unit(2, 5, 3), unit(2, 5, 6)"
+    for options in ["", "activation='gelu'", "norm_first=True, batch_first=True"]:
+        yield f"nn.TransformerEncoderLayer(4, 2, 6, {options})", "unit(3, 3, 4)"
+        yield f"nn.TransformerDecoderLayer(4, 2, 6, {options})", "unit(3, 3, 4), unit(3, 3, 4)"
+    masks = f"None, Tensor(np.triu(np.ones((3, 3)), 1) > 0), None, {padding}, None, {padding}"
+    yield "nn.Transformer(4, 2, 2, 1, 6)", f"unit(5, 2, 4), unit(3, 2, 4), {masks}"
+
+
+def breadth():
+    for rank, image in IMAGES.items():
+        amounts = (1, 2, 0, 3, 2, 1)[: 2 * rank]
+        for padding in (1, amounts):
+            yield f"nn.ConstantPad{rank}d({padding}, 1.5)", image
+            yield f"nn.ReflectionPad{rank}d({padding})", image
+            yield f"nn.ReplicationPad{rank}d({padding})", image
+        yield f"nn.AdaptiveMaxPool{rank}d(3)", image
+        yield "nn.GroupNorm(2, 4, 1e-3)", image
+    for mode in ["CONSTANT", "REFLECT", "SYMMETRIC"]:
+        yield f"nn.Pad(((0, 0), (0, 0), (1, 2), (3, 0)), {mode!r})", IMAGES[2]
+    for layer in [
+        "ZeroPad2d((1, 0, -1, 2))", "Upsample((5, 11))", "Upsample((5, 11), mode='bilinear')",
+        "PixelShuffle(2)", "ChannelShuffle(2)", "CentralCrop(0.6)", "ImageGradients()",
+        "Conv2dBnAct(4, 3, 3, has_bn=True, activation='leakyrelu', alpha=0.1)",
+        "AdaptiveMaxPool2d((2, 3), True)", "LPPool2d(2, 2)", "LRN(1)", "Softmin(1)", "GLU(1)",
+        "Softmax2d()", "HShrink()", "SoftShrink(0.7)", "Threshold(0.1, 2.0)", "Norm((1, 2), True)",
+        "Moments(1, True)", "ReduceLogSumExp(1)", "L1Regularizer(0.5)", "Unflatten(1, (2, 2))",
+        "Tril()", "Triu()",
+    ]:  # fmt: skip
+        yield f"nn.{layer}", IMAGES[2]
+    yield "nn.AdaptiveAvgPool3d((2, None, 3))", IMAGES[3]
+    yield "nn.PixelUnshuffle(2)", "real(1, 2, 4, 6)"
+    yield "nn.DenseBnAct(3, 2, has_bn=True, activation='relu')", "real(5, 3)"
+    yield "nn.BiDense(3, 4, 2)", "real(5, 3), real(5, 4)"
+    yield "nn.MatMul(True, True)", "real(2, 3, 4), real(5, 3)"
+    yield "nn.ClipByNorm()", "real(5, 3), Tensor([2.0])"
+    signs, pair = "Tensor(np.float32([1, -1, 1, 1, -1]))", "real(5, 3), real(5, 3)"
+    for reduction in REDUCTIONS:
+        for name, options, inputs in [
+            ("SoftMarginLoss", "", pair),
+            ("MarginRankingLoss", "margin=0.3", f"real(5), real(5), {signs}"),
+            ("CosineEmbeddingLoss", "margin=0.1", f"{pair}, {signs}"),
+            ("HingeEmbeddingLoss", "", f"real(5), {signs}"),
+            ("MultiMarginLoss", "p=2, weight=unit(3)", "real(5, 3), label(5).astype(ms.int64)"),
+            ("MultiLabelSoftMarginLoss", "weight=unit(3)", "real(5, 3), unit(5, 3)"),
+            ("TripletMarginLoss", "swap=True, margin=2.0", f"{pair}, real(5, 3)"),
+            ("GaussianNLLLoss", "full=True", f"{pair}, unit(5, 3)"),
+            ("PoissonNLLLoss", "full=True", "real(5, 3), unit(5, 3) * 4"),
+            ("PoissonNLLLoss", "log_input=False", "unit(5, 3), unit(5, 3)"),
+            ("FocalLoss", "weight=unit(3)", "real(5, 3, 2), label(5, 1, 2)"),
+            ("FocalLoss", "gamma=1.5", "real(5, 3), unit(5, 3)"),
+        ]:
+            yield f"nn.{name}({reduction}, {options})", inputs
+        labels = "Tensor([[1, 2], [2, 1]]), (5, 4), (2, 1)"
+        yield f"nn.CTCLoss({reduction})", f"ops.log_softmax(real(5, 2, 3)), {labels}"
+    for layer in ["DiceLoss()", "MultiClassDiceLoss()", "MultiClassDiceLoss(unit(3, 2), 1, None)"]:
+        yield f"nn.{layer}", "unit(5, 3, 2), unit(5, 3, 2)"
+
+
+def differences(function, expected, actual):
     """Name the facts that differ. If MindSpore refuses a case, there is nothing to compare."""
     if "error" in actual:
         yield actual["error"]
@@ -193,19 +281,31 @@ def differences(expected, actual):
         if name in ("text", "parameters"):
             is_same = value == actual[name]
         else:
-            is_same = len(value) == len(actual[name]) and all(map(are_close, value, actual[name]))
+            pairs = zip(value, actual[name], strict=False)
+            slack = 200 if re.search(IMPRECISE, function) else 1
+            is_same = len(value) == len(actual[name]) and all(are_close(*p, slack) for p in pairs)
         if not is_same:
             yield name
 
 
-def are_close(expected, actual):
+def are_close(expected, actual, slack):
     if (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
         return False
-    return np.allclose(actual, expected, rtol=1e-4, atol=1e-5 * max(1, np.abs(expected).max()))
+    tolerance = 1e-5 * slack * max(1, np.abs(expected).max())
+    return np.allclose(actual, expected, rtol=1e-4, atol=tolerance)
 
 
 def test_layers_agree(in_mindspore, in_sorus, tmp_path):
-    families = [convolutions, poolings, normalisations, activations, losses, others]
+    families = [
+        convolutions,
+        poolings,
+        normalisations,
+        activations,
+        losses,
+        others,
+        sequences,
+        breadth,
+    ]
     cases = [case for family in families for case in family()]
     (tmp_path / "cases.json").write_text(json.dumps(cases))
     in_mindspore(PROGRAM, "expected")
@@ -215,7 +315,7 @@ def test_layers_agree(in_mindspore, in_sorus, tmp_path):
     found = [
         f"{function} of {inputs}: {difference}"
         for (function, inputs), *results in zip(cases, expected, actual, strict=True)
-        for difference in differences(*results)
+        for difference in differences(function, *results)
         if not (difference in DELIBERATE and re.search(DELIBERATE[difference], function))
     ]
     assert found == []

@@ -40,6 +40,7 @@ Sigmoid = _layer("Sigmoid", _core.sigmoid)
 SiLU = _layer("SiLU", functions.silu)
 Softsign = _layer("Softsign", functions.softsign)
 Tanh = _layer("Tanh", _core.tanh)
+Tanhshrink = _layer("Tanhshrink", functions.tanhshrink)
 
 
 class _WithAlpha(Cell):
@@ -151,12 +152,81 @@ class LogSoftmax(_OverAxis):
         return _core.log_softmax(x, self.axis)
 
 
+class Softmin(_OverAxis):
+    """Applies `ops.softmin`."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return functions.softmin(x, self.axis)
+
+
+class GLU(_OverAxis):
+    """Applies `ops.glu`."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return functions.glu(x, self.axis)
+
+
+class Softmax2d(_Plain):
+    """Softmax over the channels of images, with or without a batch axis."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        Check("Softmax2d").shape("input", x, 3, 4)
+        return _core.softmax(x, -3)
+
+
+class _Shrink(Cell):
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = Check(self.cls_name).number("lambd", lambd)
+
+
+class HShrink(_Shrink):
+    """Applies `ops.hardshrink`."""
+
+    def construct(self, input: Tensor) -> Tensor:
+        return functions.hardshrink(input, self.lambd)
+
+
+class SoftShrink(_Shrink):
+    """Applies `ops.softshrink`."""
+
+    def construct(self, input: Tensor) -> Tensor:
+        return functions.softshrink(input, self.lambd)
+
+
+class Threshold(Cell):
+    """Applies `ops.threshold`."""
+
+    def __init__(self, threshold: float, value: float) -> None:
+        super().__init__()
+        check = Check("Threshold")
+        self.threshold = check.number("threshold", threshold)
+        self.value = check.number("value", value)
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        return functions.threshold(input_x, self.threshold, self.value)
+
+
+class RReLU(Cell):
+    """Applies `ops.rrelu`, whose slopes are random in evaluation too."""
+
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3) -> None:
+        super().__init__()
+        check = Check("RReLU")
+        self.lower = check.number("lower", lower)
+        self.upper = check.number("upper", upper, self.lower)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return functions.rrelu(x, self.lower, self.upper)
+
+
 _BY_NAME: dict[str, Callable[[], Cell]] = {
     "celu": CELU,
     "elu": ELU,
     "fast_gelu": FastGelu,
     "gelu": GELU,
     "hardtanh": Hardtanh,
+    "hshrink": HShrink,
     "hsigmoid": HSigmoid,
     "hswish": HSwish,
     "leakyrelu": LeakyReLU,
@@ -166,13 +236,18 @@ _BY_NAME: dict[str, Callable[[], Cell]] = {
     "prelu": PReLU,
     "relu": ReLU,
     "relu6": ReLU6,
+    "rrelu": RReLU,
     "selu": SeLU,
     "sigmoid": Sigmoid,
     "silu": SiLU,
     "softmax": Softmax,
+    "softmax2d": Softmax2d,
+    "softmin": Softmin,
     "softplus": Softplus,
+    "softshrink": SoftShrink,
     "softsign": Softsign,
     "tanh": Tanh,
+    "tanhshrink": Tanhshrink,
 }
 
 
@@ -184,3 +259,15 @@ def get_activation(name: str | None, prim_name: str | None = None) -> Cell | Non
         cause = f"{prim_name or 'get_activation'}: there is no activation named {name!r}."
         raise error(KeyError, cause, fix=f"use one of {', '.join(_BY_NAME)}.")
     return _BY_NAME[name]()
+
+
+def as_activation(
+    check: Check, activation: str | Callable[[Tensor], Tensor] | None
+) -> Callable[[Tensor], Tensor] | None:
+    """Take a layer's argument `activation`."""
+    if isinstance(activation, str):
+        return get_activation(activation, check.owner)
+    if activation is not None and (isinstance(activation, type) or not callable(activation)):
+        wanted = "a name such as 'relu', or a layer such as nn.ReLU()"
+        raise check.refusal(TypeError, "activation", activation, wanted)
+    return activation

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from sorus import _core
-from sorus._check import Check
+from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
-from sorus.initializer import Init
+from sorus.initializer import Init, Uniform
 from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import Weighted, parameter
-from sorus.nn.layers.activation import get_activation
+from sorus.nn.layers.activation import as_activation
 
 
 class Dense(Weighted):
@@ -33,11 +33,7 @@ class Dense(Weighted):
         self.in_channels = check.integer("in_channels", in_channels, 1)
         self.out_channels = check.integer("out_channels", out_channels, 1)
         self.has_bias = check.flag("has_bias", has_bias)
-        if isinstance(activation, str):
-            activation = get_activation(activation)
-        if activation is not None and (isinstance(activation, type) or not callable(activation)):
-            wanted = "a name such as 'relu', or a layer such as nn.ReLU()"
-            raise check.refusal(TypeError, "activation", activation, wanted)
+        activation = as_activation(check, activation)
         self._add_parameters(
             (self.out_channels, self.in_channels),
             self.out_channels if has_bias else None,
@@ -126,3 +122,57 @@ class Identity(Cell):
 
     def construct(self, input: Any) -> Any:
         return input
+
+
+class Unflatten(Cell):
+    """Splits `axis` into axes of `unflattened_size`."""
+
+    def __init__(self, axis: int, unflattened_size: Ints) -> None:
+        super().__init__()
+        self.axis = Check("Unflatten").integer("axis", axis)
+        self.unflattened_size = _core.as_sizes(unflattened_size)
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        shape = Check("Unflatten").shape("input", input_x)
+        axis = _core.wrap_axis("Unflatten", self.axis, len(shape))
+        return _core.reshape(input_x, (*shape[:axis], *self.unflattened_size, *shape[axis + 1 :]))
+
+
+class BiDense(Cell):
+    """Output k is input1ᵀ · weight[k] · input2 + bias[k], over the last axes."""
+
+    def __init__(
+        self,
+        in1_channels: int,
+        in2_channels: int,
+        out_channels: int,
+        weight_init: Init | None = None,
+        bias_init: Init | None = None,
+        has_bias: bool = True,
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        check = Check("BiDense")
+        self.in1_channels = check.integer("in1_channels", in1_channels, 1)
+        self.in2_channels = check.integer("in2_channels", in2_channels, 1)
+        self.out_channels = check.integer("out_channels", out_channels, 1)
+        self.has_bias = check.flag("has_bias", has_bias)
+        default = Uniform(in1_channels**-0.5)
+        weight_init, bias_init = (default if i is None else i for i in (weight_init, bias_init))
+        shape = (self.out_channels, self.in1_channels, self.in2_channels)
+        self.weight = parameter("weight", weight_init, shape, dtype)
+        self.bias = parameter("bias", bias_init, shape[:1], dtype) if has_bias else None
+
+    def construct(self, input1: Tensor, input2: Tensor) -> Tensor:
+        check = Check("BiDense")
+        leading = check.shape("input1", input1)[:-1]
+        check.exact_shape("input1", input1, *leading, self.in1_channels)
+        check.exact_shape("input2", input2, *leading, self.in2_channels)
+        rows = _core.dense(input2, _core.flatten(self.weight, 0, 1), None)
+        rows = _core.reshape(rows, (*leading, self.out_channels, self.in1_channels))
+        y = _core.sum(rows * input1[..., None, :], -1)
+        return y if self.bias is None else y + self.bias
+
+    def extend_repr(self) -> str:
+        text = f"in1_channels={self.in1_channels}, in2_channels={self.in2_channels}, "
+        return f"{text}output_channels={self.out_channels}" + ", has_bias=True" * self.has_bias

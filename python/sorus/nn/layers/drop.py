@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
 from sorus.nn.cell import Cell
-from sorus.ops.nn.drop import dropout, dropout2d
+from sorus.ops.nn.drop import dropout, dropout1d, dropout2d, dropout3d
 
 
 class Dropout(Cell):
@@ -37,16 +39,34 @@ class Dropout(Cell):
         return f"keep_prob={self.keep_prob}" if self.p is None else f"p={self.p}"
 
 
-class Dropout2d(Cell):
-    """Zeroes whole channels of (batch, channels, height, width), each with probability `p`."""
+class _ChannelDropout(Cell):
+    _function: Callable[[Tensor, float], Tensor]
 
     def __init__(self, p: float = 0.5) -> None:
         super().__init__()
-        self.keep_prob = 1 - Check("Dropout2d").number("p", p, 0, 1)
+        self.keep_prob = 1 - Check(self.cls_name).number("p", p, 0, 1)
         self.p = p
 
     def construct(self, x: Tensor) -> Tensor:
-        return dropout2d(x, self.p) if self.training else x
+        return self._function(x, self.p) if self.training else x
 
     def extend_repr(self) -> str:
         return f"p={self.p}"
+
+
+class Dropout1d(_ChannelDropout):
+    """Zeroes whole channels of (batch, channels, length), with probability `p`."""
+
+    _function = staticmethod(dropout1d)
+
+
+class Dropout2d(_ChannelDropout):
+    """Zeroes whole channels of (batch, channels, height, width), with probability `p`."""
+
+    _function = staticmethod(dropout2d)
+
+
+class Dropout3d(_ChannelDropout):
+    """Zeroes whole channels of (batch, channels, depth, height, width), with probability `p`."""
+
+    _function = staticmethod(dropout3d)

@@ -12,7 +12,7 @@ from sorus.dtype import Type, float32
 from sorus.initializer import Init
 from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import parameter
-from sorus.ops.nn.norm import standardize
+from sorus.ops.nn.norm import group_norm, lrn, standardize, standardize_with_moments
 
 
 class _BatchNorm(Cell):
@@ -173,3 +173,128 @@ class LayerNorm(Cell):
             f"normalized_shape={self.normalized_shape}, begin_norm_axis={self.begin_norm_axis}, "
             f"begin_params_axis={self.begin_params_axis}, gamma={self.gamma!r}, beta={self.beta!r}"
         )
+
+
+class GroupNorm(Cell):
+    """Applies `ops.group_norm`. Without `affine`, `gamma` and `beta` are not trained."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        check = Check("GroupNorm")
+        self.num_groups = check.integer("num_groups", num_groups, 1)
+        self.num_channels = check.integer("num_channels", num_channels, 1)
+        if num_channels % num_groups:
+            raise check.refusal(
+                ValueError, "num_groups", num_groups, f"a divisor of {num_channels}"
+            )
+        self.eps = check.number("eps", eps, 0)
+        self.affine = check.flag("affine", affine)
+        self.gamma = parameter("gamma", gamma_init, (self.num_channels,), dtype, self.affine)
+        self.beta = parameter("beta", beta_init, (self.num_channels,), dtype, self.affine)
+
+    def construct(self, x: Tensor) -> Tensor:
+        _require_channels(Check("GroupNorm"), x, "num_channels", self.num_channels)
+        return group_norm(x, self.num_groups, self.gamma, self.beta, self.eps)
+
+    def extend_repr(self) -> str:
+        return f"num_groups={self.num_groups}, num_channels={self.num_channels}"
+
+
+def _require_channels(check: Check, x: Tensor, setting: str, count: int) -> None:
+    if check.shape("input", x)[1:2] != (count,):
+        fix = f"change {setting}, or the layers before it."
+        raise check.shape_refusal("input", x, f"{count} channels on axis 1", fix)
+
+
+class _InstanceNorm(Cell):
+    """Normalises each channel of each sample by its own statistics, in evaluation too.
+
+    Training also keeps moving statistics, in which `momentum` weighs the new value.
+    """
+
+    _rank: ClassVar[int]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.1,
+        affine: bool = True,
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        check = Check(self.cls_name)
+        self.num_features = check.integer("num_features", num_features, 1)
+        self.eps = check.number("eps", eps, 0)
+        self.momentum = check.number("momentum", momentum, 0, 1)
+        shape, affine = (self.num_features,), check.flag("affine", affine)
+        self.moving_mean = parameter("mean", "zeros", shape, dtype, False)
+        self.moving_variance = parameter("variance", "ones", shape, dtype, False)
+        self.gamma = parameter("gamma", gamma_init, shape, dtype, affine)
+        self.beta = parameter("beta", beta_init, shape, dtype, affine)
+
+    def construct(self, x: Tensor) -> Tensor:
+        check = Check(self.cls_name)
+        pixels = math.prod(check.shape("input", x, self._rank + 2)[2:])
+        _require_channels(check, x, "num_features", self.num_features)
+        shape = (self.num_features, *[1] * self._rank)
+        gamma, beta = _core.reshape(self.gamma, shape), _core.reshape(self.beta, shape)
+        y, mean, variance = standardize_with_moments(x, 2, gamma, beta, self.eps)
+        if self.training and x.size:
+            self._track(self.moving_mean, mean)
+            self._track(self.moving_variance, variance * (pixels / max(pixels - 1, 1)))
+        return y
+
+    def _track(self, moving: Tensor, of_samples: Tensor) -> None:
+        new = _core.reshape(_core.mean(_core.stop_gradient(of_samples), 0), moving.shape)
+        _core.assign(moving, _core.cast(moving + (new - moving) * self.momentum, moving.dtype))
+
+    def extend_repr(self) -> str:
+        return f"num_features={self.num_features}, eps={self.eps}, momentum={self.momentum}"
+
+
+class InstanceNorm1d(_InstanceNorm):
+    """Instance normalisation of (batch, channels, length)."""
+
+    _rank = 1
+
+
+class InstanceNorm2d(_InstanceNorm):
+    """Instance normalisation of (batch, channels, height, width)."""
+
+    _rank = 2
+
+
+class InstanceNorm3d(_InstanceNorm):
+    """Instance normalisation of (batch, channels, depth, height, width)."""
+
+    _rank = 3
+
+
+class LRN(Cell):
+    """Applies `ops.lrn`."""
+
+    def __init__(
+        self,
+        depth_radius: int = 5,
+        bias: float = 1.0,
+        alpha: float = 1.0,
+        beta: float = 0.5,
+        norm_region: str = "ACROSS_CHANNELS",
+    ) -> None:
+        super().__init__()
+        self._options = depth_radius, bias, alpha, beta, norm_region
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        return lrn(input_x, *self._options)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from sorus import _core
 from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.nn.cell import Cell
+from sorus.ops.nn import adaptive, pool
 from sorus.ops.nn._window import Geometry, geometry
-from sorus.ops.nn.adaptive import AdaptiveAveragePooling, OutputSize
+from sorus.ops.nn.adaptive import AdaptiveAveragePooling, AdaptiveMaxPooling, OutputSize
 from sorus.ops.nn.pool import AveragePooling, MaxPooling
 
 
@@ -147,3 +149,72 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPool):
     """Averages the last two axes to `output_size`, in which None keeps a size."""
 
     _rank = 2
+
+
+class AdaptiveAvgPool3d(_AdaptiveAvgPool):
+    """Averages the last three axes to `output_size`, in which None keeps a size."""
+
+    _rank = 3
+
+
+class _AdaptiveMaxPool(Cell):
+    _rank: ClassVar[int]
+
+    def __init__(self, output_size: OutputSize, return_indices: bool = False) -> None:
+        super().__init__()
+        self.output_size, self.return_indices = output_size, return_indices
+        self._pooling = AdaptiveMaxPooling(
+            Check(self.cls_name), self._rank, output_size, return_indices
+        )
+
+    def construct(self, input: Tensor) -> Any:
+        return self._pooling(input)
+
+
+class _LPPool(Cell):
+    _function: Callable[..., Tensor]
+
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        self.norm_type, self.kernel_size = norm_type, kernel_size
+        self.stride, self.ceil_mode = stride, ceil_mode
+
+    def construct(self, x: Tensor) -> Tensor:
+        return self._function(x, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
+
+
+class _MaxUnpool(Cell):
+    _function: Callable[..., Tensor]
+
+    def __init__(self, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0) -> None:
+        super().__init__()
+        self.kernel_size, self.stride, self.padding = kernel_size, stride, padding
+
+    def construct(self, x: Tensor, indices: Tensor, output_size: Ints | None = None) -> Tensor:
+        return self._function(x, indices, self.kernel_size, self.stride, self.padding, output_size)
+
+
+def _layer(name: str, base: type[Cell], function: Callable[..., Any]) -> type[Any]:
+    members = {
+        "__module__": __name__,
+        "__doc__": f"Applies `ops.{function.__name__}`.",
+        "_function": staticmethod(function),
+        "_rank": int(name[-2]),
+    }
+    return type(name, (base,), members)
+
+
+AdaptiveMaxPool1d = _layer("AdaptiveMaxPool1d", _AdaptiveMaxPool, adaptive.adaptive_max_pool1d)
+AdaptiveMaxPool2d = _layer("AdaptiveMaxPool2d", _AdaptiveMaxPool, adaptive.adaptive_max_pool2d)
+AdaptiveMaxPool3d = _layer("AdaptiveMaxPool3d", _AdaptiveMaxPool, adaptive.adaptive_max_pool3d)
+LPPool1d = _layer("LPPool1d", _LPPool, pool.lp_pool1d)
+LPPool2d = _layer("LPPool2d", _LPPool, pool.lp_pool2d)
+MaxUnpool1d = _layer("MaxUnpool1d", _MaxUnpool, pool.max_unpool1d)
+MaxUnpool2d = _layer("MaxUnpool2d", _MaxUnpool, pool.max_unpool2d)
+MaxUnpool3d = _layer("MaxUnpool3d", _MaxUnpool, pool.max_unpool3d)

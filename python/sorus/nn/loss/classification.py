@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.errors import error
 from sorus.nn.loss.base import LossBase
+from sorus.ops.nn.ctc import ctc_loss
 from sorus.ops.nn.loss import REDUCTIONS, class_options
 
 
@@ -79,3 +82,28 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
 
 def _classes_second(x: Tensor) -> Tensor:
     return _core.move_axis(x, -1, 1) if x.ndim > 2 else x
+
+
+class CTCLoss(LossBase):
+    """Applies `ops.ctc_loss`, and returns the loss alone. One sequence needs no batch axis."""
+
+    def __init__(
+        self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False
+    ) -> None:
+        super().__init__(reduction)
+        check = Check("CTCLoss")
+        self.blank = check.integer("blank", blank, 0)
+        self.zero_infinity = check.flag("zero_infinity", zero_infinity)
+
+    def construct(
+        self, log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any
+    ) -> Tensor:
+        check = Check("CTCLoss")
+        is_single = len(check.shape("log_probs", log_probs, 2, 3)) == 2
+        if is_single:
+            log_probs, targets = log_probs[:, None], _core.reshape(targets, (1, -1))
+            input_lengths = _core.reshape(Tensor(input_lengths), 1)
+            target_lengths = _core.reshape(Tensor(target_lengths), 1)
+        options = self.blank, self.reduction, self.zero_infinity
+        loss = ctc_loss(log_probs, targets, input_lengths, target_lengths, *options)[0]
+        return _core.reshape(loss, ()) if is_single else loss

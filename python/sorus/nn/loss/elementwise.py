@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
@@ -100,3 +102,43 @@ class KLDivLoss(LossBase):
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return functions.kl_div(logits, labels, self.reduction)
+
+
+class GaussianNLLLoss(LossBase):
+    """Applies `ops.gaussian_nll_loss`."""
+
+    def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        check = Check("GaussianNLLLoss")
+        self.full, self.eps = check.flag("full", full), check.positive("eps", eps)
+
+    def construct(self, logits: Tensor, labels: Tensor, var: Tensor) -> Tensor:
+        return functions.gaussian_nll_loss(logits, labels, var, self.full, self.eps, self.reduction)
+
+
+class PoissonNLLLoss(LossBase):
+    """rate - target · log(rate). The input is log(rate) if `log_input`, and otherwise the rate.
+
+    `full` adds Stirling's approximation of log(target!) for targets above 1.
+    """
+
+    def __init__(
+        self, log_input: bool = True, full: bool = False, eps: float = 1e-8, reduction: str = "mean"
+    ) -> None:
+        super().__init__(reduction)
+        check = Check("PoissonNLLLoss")
+        self.log_input, self.full = check.flag("log_input", log_input), check.flag("full", full)
+        self.eps = check.number("eps", eps, 0)
+
+    def construct(self, input: Tensor, target: Tensor) -> Tensor:
+        Check("PoissonNLLLoss").floats("input", input)
+        count = _core.cast(target, input.dtype)
+        if self.log_input:
+            loss = _core.exp(input) - count * input
+        else:
+            loss = input - count * _core.log(input + self.eps)
+        if self.full:
+            n = _core.maximum(count, 1)
+            stirling = n * _core.log(n) - n + _core.log(n * math.tau) / 2
+            loss = loss + _core.where(count > 1, stirling, 0)
+        return self.get_loss(loss)

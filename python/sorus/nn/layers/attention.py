@@ -1,0 +1,163 @@
+"""Attention with several heads."""
+
+from __future__ import annotations
+
+import math
+
+from sorus import _core
+from sorus._check import Check
+from sorus._tensor import Tensor
+from sorus.dtype import Type, float32
+from sorus.initializer import XavierNormal, XavierUniform
+from sorus.nn.cell import Cell
+from sorus.nn.layers._weights import parameter
+from sorus.nn.layers.basic import Dense
+from sorus.ops.nn.drop import dropout
+
+_check = Check("MultiheadAttention")
+
+
+def _as_addend(name: str, mask: Tensor, dtype: Type, *shapes: tuple[int, ...]) -> Tensor:
+    """Return what a mask adds to the scores."""
+    if _check.shape(name, mask) not in shapes:
+        wanted = f"the shape {' or '.join(map(str, shapes))}"
+        raise _check.shape_refusal(name, mask, wanted, "reshape it, or check batch_first.")
+    if mask.dtype.is_floating_point:
+        return _core.cast(mask, dtype)
+    return _core.where(mask != 0, -math.inf, _core.full((), 0, dtype))
+
+
+class MultiheadAttention(Cell):
+    """Scaled dot-product attention in `num_heads` heads, between learned projections.
+
+    `add_bias_kv` appends a learned key and value to each sequence, and `add_zero_attn` zeros.
+    """
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        has_bias: bool = True,
+        add_bias_kv: bool = False,
+        add_zero_attn: bool = False,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        batch_first: bool = False,
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        self.embed_dim = size = _check.integer("embed_dim", embed_dim, 1)
+        self.num_heads = _check.integer("num_heads", num_heads, 1)
+        if size % num_heads:
+            raise _check.refusal(ValueError, "num_heads", num_heads, f"a divisor of {size}")
+        self.head_dim = size // num_heads
+        self.kdim = size if kdim is None else _check.integer("kdim", kdim, 1)
+        self.vdim = size if vdim is None else _check.integer("vdim", vdim, 1)
+        self.dropout = _check.number("dropout", dropout, 0, 1)
+        self.add_zero_attn = _check.flag("add_zero_attn", add_zero_attn)
+        self.batch_first = _check.flag("batch_first", batch_first)
+        self.dtype = dtype
+        self.in_proj_weight = self.q_proj_weight = self.k_proj_weight = self.v_proj_weight = None
+        self.in_proj_bias = self.bias_k = self.bias_v = None
+        rule = XavierUniform()
+        if self.kdim == self.vdim == size:
+            self.in_proj_weight = parameter("in_proj_weight", rule, (3 * size, size), dtype)
+        else:
+            self.q_proj_weight = parameter("q_proj_weight", rule, (size, size), dtype)
+            self.k_proj_weight = parameter("k_proj_weight", rule, (size, self.kdim), dtype)
+            self.v_proj_weight = parameter("v_proj_weight", rule, (size, self.vdim), dtype)
+        if _check.flag("has_bias", has_bias):
+            self.in_proj_bias = parameter("in_proj_bias", "zeros", (3 * size,), dtype)
+        self.out_proj = Dense(size, size, has_bias=has_bias, dtype=dtype)
+        if _check.flag("add_bias_kv", add_bias_kv):
+            self.bias_k = parameter("bias_k", XavierNormal(), (1, 1, size), dtype)
+            self.bias_v = parameter("bias_v", XavierNormal(), (1, 1, size), dtype)
+
+    def construct(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        key_padding_mask: Tensor | None = None,
+        need_weights: bool = True,
+        attn_mask: Tensor | None = None,
+        average_attn_weights: bool = True,
+    ) -> tuple[Tensor, ...]:
+        """Return (output, attention weights), or (output,) without `need_weights`.
+
+        Inputs are (length, batch, features), (batch, length, features) with `batch_first`, or
+        (length, features). `key_padding_mask` is (batch, keys), and `attn_mask` (queries, keys)
+        or (batch * heads, queries, keys). True hides a key; a float is added to its score.
+        """
+        self._check_inputs(query, key, value)
+        q, k, v = map(self._batch_major, self._project(query, key, value))
+        batch, queries, keys = *q.shape[:2], k.shape[1]
+        q = self._heads(q) / math.sqrt(self.head_dim)
+        k, v = self._heads(self._extend(k, self.bias_k)), self._heads(self._extend(v, self.bias_v))
+        scores = _core.matmul(q, k, False, True)
+        masks = []
+        if attn_mask is not None:
+            shapes = (queries, keys), (batch * self.num_heads, queries, keys)
+            mask = _as_addend("attn_mask", attn_mask, scores.dtype, *shapes)
+            leading = (batch, self.num_heads) if mask.ndim == 3 else (1, 1)
+            masks.append(_core.reshape(mask, (*leading, queries, keys)))
+        if key_padding_mask is not None:
+            shape = (batch, keys) if query.ndim == 3 else (keys,)
+            mask = _as_addend("key_padding_mask", key_padding_mask, scores.dtype, shape)
+            masks.append(_core.reshape(mask, (batch, 1, 1, keys)))
+        for mask in masks:
+            scores = scores + _core.pad(mask, (0, 0, 0, 0), (0, 0, 0, k.shape[2] - keys), 0)
+        weights = _core.softmax(scores, -1)
+        if self.training and self.dropout:
+            weights = dropout(weights, self.dropout)
+        mixed = _core.flatten(_core.swap_axes(_core.matmul(weights, v), 1, 2), 2, 3)
+        output = self.out_proj(mixed[0] if query.ndim == 2 else self._batch_major(mixed))
+        if not need_weights:
+            return (output,)
+        if average_attn_weights:
+            weights = _core.mean(weights, 1)
+        return output, weights[0] if query.ndim == 2 else weights
+
+    def _check_inputs(self, query: Tensor, key: Tensor, value: Tensor) -> None:
+        rank = len(_check.shape("query", query, 2, 3))
+        for name, x, setting in (
+            ("query", query, "embed_dim"),
+            ("key", key, "kdim"),
+            ("value", value, "vdim"),
+        ):
+            if _check.shape(name, x, rank)[-1] != (features := getattr(self, setting)):
+                fix = f"write {setting}={x.shape[-1]}, or change the layers before it."
+                raise _check.shape_refusal(name, x, f"{features} features", fix)
+        if value.shape[:-1] != key.shape[:-1]:
+            wanted = f"the leading axes of key, {key.shape[:-1]}"
+            raise _check.shape_refusal("value", value, wanted, "pass one value for each key.")
+        axis = 0 if self.batch_first else 1
+        if rank == 3 and key.shape[axis] != query.shape[axis]:
+            wanted = f"the query's batch size, {query.shape[axis]}, on axis {axis}"
+            fix = f"write batch_first={not self.batch_first} if the batch is axis {1 - axis}."
+            raise _check.shape_refusal("key", key, wanted, fix)
+
+    def _project(self, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
+        packed, bias, thirds = self.in_proj_weight, self.in_proj_bias, [self.embed_dim] * 3
+        if packed is not None and query is key is value:
+            return _core.split(_core.dense(query, packed, bias), thirds, -1)
+        separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
+        weights = separate if packed is None else _core.split(packed, thirds, 0)
+        biases = [None] * 3 if bias is None else _core.split(bias, thirds, 0)
+        return tuple(map(_core.dense, (query, key, value), weights, biases))
+
+    def _batch_major(self, x: Tensor) -> Tensor:
+        if x.ndim == 2:
+            return x[None]
+        return x if self.batch_first else _core.swap_axes(x, 0, 1)
+
+    def _extend(self, x: Tensor, learned: Tensor | None) -> Tensor:
+        if learned is not None:
+            x = _core.concat([x, _core.broadcast_to(learned, (x.shape[0], 1, self.embed_dim))], 1)
+        return _core.pad(x, (0, 0, 0), (0, 1, 0), 0) if self.add_zero_attn else x
+
+    def _heads(self, x: Tensor) -> Tensor:
+        """Turn (batch, length, features) into (batch, heads, length, features of a head)."""
+        shape = (*x.shape[:2], self.num_heads, self.head_dim)
+        return _core.swap_axes(_core.reshape(x, shape), 1, 2)

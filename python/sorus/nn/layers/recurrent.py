@@ -1,0 +1,259 @@
+"""Recurrent layers, and the cells that make one step of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sorus import _core
+from sorus._check import Check
+from sorus._tensor import Tensor
+from sorus.dtype import Type, float32, int64
+from sorus.initializer import Uniform
+from sorus.nn.cell import Cell
+from sorus.nn.layers._weights import parameter
+from sorus.nn.layers.drop import Dropout
+from sorus.parameter import Parameter, ParameterTuple
+
+State = tuple[Tensor, ...]  # the output h, and for an LSTM also the memory c
+
+
+class _Recurrence(NamedTuple):
+    gates: int
+    states: int
+    # Takes the input's share of the gates, that of h, and the state. Returns the next state.
+    step: Callable[[Tensor, Tensor, State], State]
+
+
+def _gates(x: Tensor, count: int) -> tuple[Tensor, ...]:
+    return _core.split(x, [x.shape[-1] // count] * count, -1)
+
+
+def _lstm_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
+    admit, keep, candidate, emit = _gates(from_input + from_hidden, 4)
+    memory = _core.sigmoid(keep) * state[1] + _core.sigmoid(admit) * _core.tanh(candidate)
+    return _core.sigmoid(emit) * _core.tanh(memory), memory
+
+
+def _gru_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
+    reset_x, keep_x, new_x = _gates(from_input, 3)
+    reset_h, keep_h, new_h = _gates(from_hidden, 3)
+    new = _core.tanh(new_x + _core.sigmoid(reset_x + reset_h) * new_h)
+    return (new + _core.sigmoid(keep_x + keep_h) * (state[0] - new),)
+
+
+def _tanh_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
+    return (_core.tanh(from_input + from_hidden),)
+
+
+def _relu_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
+    return (_core.relu(from_input + from_hidden),)
+
+
+_LSTM = _Recurrence(4, 2, _lstm_step)
+_GRU = _Recurrence(3, 1, _gru_step)
+_SIMPLE = {"tanh": _Recurrence(1, 1, _tanh_step), "relu": _Recurrence(1, 1, _relu_step)}
+
+
+class _Recurrent(Cell):
+    _recurrence: _Recurrence
+
+    def __init__(self, input_size: int, hidden_size: int, has_bias: bool) -> None:
+        super().__init__()
+        self._check = check = Check(self.cls_name)
+        self.input_size = check.integer("input_size", input_size, 1)
+        self.hidden_size = check.integer("hidden_size", hidden_size, 1)
+        self.has_bias = check.flag("has_bias", has_bias)
+
+    def _parameter(self, name: str, dtype: Type, *columns: int) -> Parameter:
+        shape = (self._recurrence.gates * self.hidden_size, *columns)
+        return parameter(name, Uniform(1 / math.sqrt(self.hidden_size)), shape, dtype)
+
+    def _check_input(self, x: Tensor, rank: int) -> None:
+        if self._check.shape("x", x, rank)[-1] != self.input_size:
+            fix = f"write input_size={x.shape[-1]}, or change the layers before it."
+            raise self._check.shape_refusal("x", x, f"{self.input_size} features", fix)
+        self._check.floats("x", x)
+
+    def _first_state(self, hx: Any, shape: tuple[int, ...], dtype: Type) -> State:
+        check, count = self._check, self._recurrence.states
+        if hx is None:
+            return (_core.full(shape, 0, dtype),) * count
+        if count == 2 and not (isinstance(hx, tuple | list) and len(hx) == 2):
+            raise check.refusal(TypeError, "hx", type(hx), "a pair of tensors (h, c)")
+        state = hx if count == 2 else [hx]
+        for part in state:
+            if check.shape("hx", part) != shape:
+                axes = "layers * directions, " * (len(shape) == 3) + "batch, hidden_size"
+                fix = f"make it ({axes}), or leave it out to start from zeros."
+                raise check.shape_refusal("hx", part, f"the shape {shape}", fix)
+        return tuple(_core.cast(part, dtype) for part in state)
+
+
+class _OneStep(_Recurrent):
+    def __init__(
+        self, input_size: int, hidden_size: int, has_bias: bool = True, dtype: Type = float32
+    ) -> None:
+        super().__init__(input_size, hidden_size, has_bias)
+        self.weight_ih = self._parameter("weight_ih", dtype, self.input_size)
+        self.weight_hh = self._parameter("weight_hh", dtype, self.hidden_size)
+        self.bias_ih = self._parameter("bias_ih", dtype) if has_bias else None
+        self.bias_hh = self._parameter("bias_hh", dtype) if has_bias else None
+
+    def construct(self, x: Tensor, hx: Any = None) -> Any:
+        self._check_input(x, 2)
+        state = self._first_state(hx, (x.shape[0], self.hidden_size), x.dtype)
+        from_input = _core.dense(x, self.weight_ih, self.bias_ih)
+        from_hidden = _core.dense(state[0], self.weight_hh, self.bias_hh)
+        state = self._recurrence.step(from_input, from_hidden, state)
+        return state if len(state) == 2 else state[0]
+
+
+class LSTMCell(_OneStep):
+    """One step of `LSTM`: takes x and (h, c), and returns the next (h, c)."""
+
+    _recurrence = _LSTM
+
+
+class GRUCell(_OneStep):
+    """One step of `GRU`: takes x and h, and returns the next h."""
+
+    _recurrence = _GRU
+
+
+class RNNCell(_OneStep):
+    """One step of `RNN`: takes x and h, and returns the next h."""
+
+    _recurrence = _SIMPLE["tanh"]
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        has_bias: bool = True,
+        nonlinearity: str = "tanh",
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__(input_size, hidden_size, has_bias, dtype)
+        self.nonlinearity = self._check.choice("nonlinearity", nonlinearity, _SIMPLE)
+        self._recurrence = _SIMPLE[self.nonlinearity]
+
+
+class _Unrolled(_Recurrent):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        has_bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__(input_size, hidden_size, has_bias)
+        check = self._check
+        self.num_layers = check.integer("num_layers", num_layers, 1)
+        self.batch_first = check.flag("batch_first", batch_first)
+        self.dropout = check.fraction("dropout", dropout)
+        self.bidirectional = check.flag("bidirectional", bidirectional)
+        self.dropout_op = Dropout(p=self.dropout)
+        self._directions = 1 + self.bidirectional
+        widths = [self.input_size] + [self._directions * self.hidden_size] * (self.num_layers - 1)
+        runs = {
+            f"l{layer}{suffix}": width
+            for layer, width in enumerate(widths)
+            for suffix in ("", "_reverse")[: self._directions]
+        }
+        biased, make = runs if has_bias else {}, self._parameter
+        self.w_ih_list = ParameterTuple(make(f"weight_ih_{r}", dtype, runs[r]) for r in runs)
+        self.w_hh_list = ParameterTuple(make(f"weight_hh_{r}", dtype, hidden_size) for r in runs)
+        self.b_ih_list = ParameterTuple(make(f"bias_ih_{r}", dtype) for r in biased)
+        self.b_hh_list = ParameterTuple(make(f"bias_hh_{r}", dtype) for r in biased)
+
+    def construct(
+        self, x: Tensor, hx: Any = None, seq_length: Tensor | None = None
+    ) -> tuple[Tensor, Any]:
+        """Return the last layer's h at each step, and each layer's and direction's last state.
+
+        `x` is (steps, batch, features), or (batch, steps, features) with `batch_first`. A state
+        is always (layers * directions, batch, hidden_size). `seq_length` gives each sample's
+        number of steps: beyond it the state stays as it is, and the output is zero.
+        """
+        self._check_input(x, 3)
+        if x.shape[self.batch_first] == 0:
+            raise self._check.shape_refusal("x", x, "at least one step", "skip empty sequences.")
+        if self.batch_first:
+            x = _core.swap_axes(x, 0, 1)
+        shape = (len(self.w_ih_list), x.shape[1], self.hidden_size)
+        first = self._first_state(hx, shape, x.dtype)
+        is_real = None if seq_length is None else self._real_steps(seq_length, *x.shape[:2])
+        if is_real is not None:
+            x = _core.where(is_real, x, 0)  # NaN in the padding would reach the gradients
+        last_states = []
+        for layer in range(self.num_layers):
+            x = self.dropout_op(x) if layer else x
+            outputs = []
+            for run in range(layer * self._directions, (layer + 1) * self._directions):
+                output, state = self._run(run, x, tuple(part[run] for part in first), is_real)
+                outputs.append(output)
+                last_states.append(state)
+            x = _core.concat(outputs, 2) if self.bidirectional else outputs[0]
+        last = tuple(_core.stack(parts, 0) for parts in zip(*last_states, strict=True))
+        output = _core.swap_axes(x, 0, 1) if self.batch_first else x
+        return output, last if len(last) == 2 else last[0]
+
+    def _real_steps(self, seq_length: Tensor, steps: int, batch: int) -> Tensor:
+        """Return a mask of shape (steps, batch, 1) that is False in the padding."""
+        if self._check.shape("seq_length", seq_length) != (batch,):
+            wanted, fix = f"the shape ({batch},)", "give one length for each sample of the batch."
+            raise self._check.shape_refusal("seq_length", seq_length, wanted, fix)
+        return _core.arange(0, steps, 1, int64)[:, None, None] < seq_length[:, None]
+
+    def _run(
+        self, run: int, x: Tensor, state: State, is_real: Tensor | None
+    ) -> tuple[Tensor, State]:
+        """Run one layer in one direction."""
+        w_ih, w_hh, b_ih, b_hh = (
+            _core.cast(kind[run], x.dtype) if kind else None
+            for kind in (self.w_ih_list, self.w_hh_list, self.b_ih_list, self.b_hh_list)
+        )
+        steps, batch, _ = x.shape
+        # One split, because the gradient of each index x[t] would be as large as all of x.
+        shares = _core.split(_core.dense(_core.flatten(x, 0, 1), w_ih, b_ih), [batch] * steps, 0)
+        order = -1 if run % self._directions else 1
+        outputs = []
+        for t in range(steps)[::order]:
+            new = self._recurrence.step(shares[t], _core.dense(state[0], w_hh, b_hh), state)
+            if is_real is not None:
+                new = tuple(_core.where(is_real[t], *pair) for pair in zip(new, state, strict=True))
+            state = new
+            outputs.append(state[0])
+        output = _core.stack(outputs[::order], 0)
+        return output if is_real is None else _core.where(is_real, output, 0), state
+
+
+class LSTM(_Unrolled):
+    """Long short-term memory. Its state is a pair (h, c).
+
+    The rows of a weight belong to the input gate, forget gate, candidate and output gate in turn.
+    """
+
+    _recurrence = _LSTM
+
+
+class GRU(_Unrolled):
+    """Gated recurrent units. The rows of a weight are the reset gate, update gate and candidate."""
+
+    _recurrence = _GRU
+
+
+class RNN(_Unrolled):
+    """h = f(w_ih · x + b_ih + w_hh · h + b_hh), where `nonlinearity` names f: "tanh" or "relu"."""
+
+    _recurrence = _SIMPLE["tanh"]
+
+    def __init__(self, *args: Any, nonlinearity: str = "tanh", **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._recurrence = _SIMPLE[self._check.choice("nonlinearity", nonlinearity, _SIMPLE)]
