@@ -31,7 +31,7 @@ std::pair<nb::object, Tensors> run_on(Tape& tape, const nb::callable& function,
   const Scoped on_tape(is_on_tape, true);
   const ModeScope recording(tape);
   nb::object answer = function();
-  Tensors outputs = from_python<Tensors>(answer[1]);
+  auto outputs = from_python<Tensors>(answer[1]);
   for (const Tensor& output : outputs) output.refresh();
   return {std::move(answer), std::move(outputs)};
 }

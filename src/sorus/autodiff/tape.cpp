@@ -172,7 +172,7 @@ std::vector<Tensor> Tape::gradients(TensorSpan outputs, TensorSpan seeds) {
 
 std::vector<Tensor> Tape::gradients_keeping_tape(TensorSpan outputs, TensorSpan seeds) const {
   std::vector<Tensor> by_slot = seeded(outputs, seeds);
-  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) propagate(*node, by_slot);
+  for (size_t i = nodes_.size(); i-- > 0;) propagate(nodes_[i], by_slot);
   return collected(by_slot, seeds);
 }
 
