@@ -10,8 +10,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from sorus import _core
 from sorus._nested import tensors_in
@@ -32,20 +31,19 @@ class Differentiator:
     fn: object = None
 
 
-@dataclass
 class Habit:
     """What has been seen of the gradients that follow one Cell's calls."""
 
-    is_step: bool = False  # it takes gradients itself
-    is_suspected: bool = False  # a step that holds it is about to run for the first time
-    was_asked: bool = False
-    unclaimed: int = 0
-    keys: set[Key] = field(default_factory=set)
-    weights: dict[int, Parameter] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.is_step = False  # it takes gradients itself
+        self.is_suspected = False  # a step that holds it is about to run for the first time
+        self.was_asked = False
+        self.unclaimed = 0
+        self.keys: set[Key] = set()
+        self.weights: dict[int, Parameter] = {}
 
 
-@dataclass
-class Kept:
+class Kept(NamedTuple):
     cell: object
     was_training: bool
     arguments: Arguments

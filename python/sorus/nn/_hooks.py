@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sorus import _core
@@ -26,12 +25,12 @@ class _Hook(NamedTuple):
     always_call: bool = False
 
 
-@dataclass
 class Hooks:
-    before: list[_Hook] = field(default_factory=list)
-    after: list[_Hook] = field(default_factory=list)
-    before_backward: list[_Hook] = field(default_factory=list)
-    after_backward: list[_Hook] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.before: list[_Hook] = []
+        self.after: list[_Hook] = []
+        self.before_backward: list[_Hook] = []
+        self.after_backward: list[_Hook] = []
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
