@@ -3,6 +3,7 @@
 // The order of a sort, for every device.
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -21,7 +22,7 @@ SORUS_INLINE SortKey<T> sort_key(T value, bool descending) {
   constexpr Key kSign = Key{1} << (8 * sizeof(T) - 1);
   Key key = std::bit_cast<Key>(value);
   if constexpr (std::is_floating_point_v<T>) {
-    key = value != value ? ~Key{0} : value < 0 ? ~key : key | kSign;
+    key = std::isnan(value) ? ~Key{0} : value < 0 ? ~key : key | kSign;
   } else if constexpr (std::is_signed_v<T>) {
     key ^= kSign;
   }

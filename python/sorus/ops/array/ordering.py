@@ -26,7 +26,8 @@ def _in_order(
     x: Tensor, axis: int, descending: bool, count: int | None = None
 ) -> tuple[Tensor, Tensor]:
     order = _core.sort_order(x, axis, Check("sort").flag("the direction", descending), count)
-    return (_core.take_along_axis(x, order, axis) if x.ndim else x.copy()), order.int()
+    values = _core.take_along_axis(x, order, axis) if x.ndim else _core.take(x.ravel(), order, 0)
+    return values, order.int()
 
 
 def sort(input_x: Tensor, axis: int = -1, descending: bool = False) -> tuple[Tensor, Tensor]:
