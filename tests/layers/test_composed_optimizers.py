@@ -127,6 +127,17 @@ def test_zero_gradients_of_any_shape_and_precision_stay_finite(make):
         assert np.isfinite(weight.asnumpy()).all()
 
 
+@pytest.mark.parametrize("make", [nn.SGD, lambda groups, rate: nn.ASGD(groups, rate, 0.0)])
+@pytest.mark.parametrize("columns", [16, 3])
+def test_centralization_follows_the_decay(make, columns):
+    start, gradient = normal(2, columns), normal(2, columns, seed=1)
+    weight = Parameter(tensor(start), "w")
+    groups = [{"params": [weight], "weight_decay": 0.5, "grad_centralization": True}]
+    make(groups, 1.0)((tensor(gradient),))
+    step = gradient + 0.5 * start
+    assert_close(weight, start - step + (columns == 16) * step.mean(1, keepdims=True))
+
+
 @pytest.mark.parametrize("counts_itself", [False, True])
 def test_a_subclass_follows_its_schedule_whoever_counts(counts_itself):
     class Plain(nn.Optimizer):

@@ -225,8 +225,8 @@ def test_training_reaches_the_minimum():
         (lambda p: nn.SGD([{"lr": 1}]), ValueError, "no 'params'"),
         (lambda p: nn.SGD([{"params": p}, {"order_params": p[1:]}]), ValueError, "fc.weight"),
         (
-            lambda p: nn.SGD([{"params": p, "grad_centralization": True}]),
-            NotImplementedError,
+            lambda p: nn.SGD([{"params": p, "grad_centralization": "yes"}]),
+            TypeError,
             "grad_centralization",
         ),
         (lambda p: nn.SGD(p, -0.1), ValueError, "learning_rate .* is -0.1"),

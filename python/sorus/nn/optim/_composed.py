@@ -24,8 +24,6 @@ def length(x: Tensor) -> Tensor:
 class Composed(Optimizer):
     """A subclass lists its state in `_state`, and gives one parameter's step in `_update`."""
 
-    _decays_gradient = True  # False if `_update` applies the weight decay itself
-
     def _state(self) -> Sequence[Sequence[Parameter]]:
         """Return each kind of state, with one item for each parameter."""
         raise NotImplementedError
@@ -36,7 +34,7 @@ class Composed(Optimizer):
     def _update(
         self, weight: Tensor, gradient: Tensor, rate: Tensor, decay: float, state: Sequence[Tensor]
     ) -> Sequence[Tensor]:
-        """Return the new weight, followed by the new state."""
+        """Return the new weight and state. `decay` is in `gradient`, if `_decays_gradient`."""
         raise NotImplementedError
 
     def _step_number(self) -> Tensor:
@@ -45,7 +43,7 @@ class Composed(Optimizer):
 
     def construct(self, gradients: Gradients) -> bool:
         self._check_gradients(gradients)
-        weights, _, rates, decays, scale = self._step(gradients)
+        weights, gradients, rates, decays, scale = self._step(gradients)
         self._begin_step()
         for weight, given, rate, decay, *state in zip(
             weights, gradients, rates, decays, *self._state(), strict=True

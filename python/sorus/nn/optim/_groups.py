@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.errors import error
 from sorus.parameter import Parameter, ParameterTuple
@@ -53,9 +54,9 @@ def _check_keys(number: int, group: Mapping[str, Any]) -> None:
     if "params" not in group and set(group) != {"order_params"}:
         cause = f"Parameter group {number} has no 'params'."
         raise error(ValueError, cause, fix="add the list of parameters that it applies to.")
-    if group.get("grad_centralization"):
-        cause = f"Parameter group {number} asks for grad_centralization, which Sorus lacks."
-        raise error(NotImplementedError, cause, fix="remove that key.")
+    Check(f"Parameter group {number}").flag(
+        "grad_centralization", group.get("grad_centralization", False)
+    )
 
 
 def read_groups(params: Params) -> Grouping:

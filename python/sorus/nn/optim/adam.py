@@ -81,6 +81,8 @@ class LazyAdam(Adam):
 class AdamWeightDecay(Optimizer):
     """w -= rate · (m / (√v + eps) + weight_decay · w), with no correction of the first steps."""
 
+    _decays_gradient = False
+
     def __init__(
         self,
         params: Params,

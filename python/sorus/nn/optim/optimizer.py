@@ -113,9 +113,9 @@ def opt_init_args_register(fn: Callable[..., None]) -> Callable[..., None]:
 class Optimizer(Cell):
     """The base of optimizers. Calling one with the gradients of its `parameters` updates them.
 
-    `parameters` is a list of Parameters, or of groups: dicts with 'params' and, optionally, 'lr'
-    and 'weight_decay'. A group {'order_params': [...]} sets the order of the gradients. In a plain
-    list, parameters with "gamma" or "beta" in their names are not decayed.
+    `parameters` is a list of Parameters, or of groups: dicts with 'params' and, optionally, 'lr',
+    'weight_decay' and 'grad_centralization'. A group {'order_params': [...]} sets the order of the
+    gradients. In a plain list, names that contain "gamma" or "beta" are not decayed.
 
     A learning rate is a number, a list with one number for each step, or a LearningRateSchedule.
     """
@@ -128,8 +128,9 @@ class Optimizer(Cell):
     target = "CPU"
     unique = True
     use_parallel = False
-    grad_centralization = False
+    grad_centralization: tuple[bool, ...] = ()  # for each parameter, if any group asks for it
 
+    _decays_gradient = True  # False if weight decay is applied apart from the gradient
     _undecayed: tuple[str, ...] = ("gamma", "beta")  # words in the names of a plain list
     __has_read_rate = False
     __decays: tuple[Any, list[float]] = None, []  # the last setting, and what it gave
@@ -153,6 +154,9 @@ class Optimizer(Cell):
         self.parameters = self._parameters = grouping.parameters
         self.param_length = len(self.parameters)
         self.optim_filter = (True,) * self.param_length
+        asking = {n: True for n, g in enumerate(grouping.groups) if g.get("grad_centralization")}
+        if asking:
+            self.grad_centralization = tuple(_per_parameter(grouping, asking, False))
         self.__set_decay(weight_decay, grouping)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -268,8 +272,18 @@ class Optimizer(Cell):
         return gradients
 
     def gradients_centralization(self, gradients: Gradients) -> Gradients:
-        """Return the gradients as they are, since no group can ask for centralization."""
-        return gradients
+        """Give each row of a gradient a mean of 0, in the groups that ask for it.
+
+        As in MindSpore, that is only for gradients whose second axis is a multiple of 16 long.
+        """
+        if not self.grad_centralization:
+            return gradients
+        return tuple(
+            g - _core.mean(g, tuple(range(1, g.ndim)), True)
+            if on and g.ndim > 1 and g.shape[1] % 16 == 0
+            else g
+            for g, on in zip(gradients, self.grad_centralization, strict=True)
+        )
 
     @staticmethod
     def assignadd(variable: Parameter, value: Tensor | float) -> Parameter:
@@ -306,7 +320,13 @@ class Optimizer(Cell):
         """Return the arguments with which every native update begins."""
         rate = self.get_lr()
         rates = rate if self.is_group_lr else [rate] * self.param_length
-        return self.parameters, gradients, rates, self.__decay_of_each(), 1 / self.loss_scale
+        decays = self.__decay_of_each()
+        if self.grad_centralization:
+            self._check_gradients(gradients)
+            if self._decays_gradient:
+                gradients, decays = self.decay_weight(gradients), [0.0] * self.param_length
+            gradients = self.gradients_centralization(gradients)
+        return self.parameters, gradients, rates, decays, 1 / self.loss_scale
 
     def _count_step(self) -> bool:
         self.assignadd(self.global_step, self.global_step_increase_tensor)
