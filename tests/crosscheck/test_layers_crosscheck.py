@@ -243,6 +243,10 @@ def breadth():
     ]:  # fmt: skip
         yield f"nn.{layer}", IMAGES[2]
     yield "nn.AdaptiveAvgPool3d((2, None, 3))", IMAGES[3]
+    yield "nn.EmbeddingLookup(3, 4, sparse=False, target='DEVICE', max_norm=99.0)", "label(2, 5)"
+    for axes in ["1", "1, 0", "0, 2", "2, 0"]:
+        yield f"nn.TimeDistributed(nn.Dense(8, 3), {axes})", IMAGES[2]
+    yield "nn.TripletMarginWithDistanceLoss(swap=True)", "real(5, 3), real(5, 3), real(5, 3)"
     yield "nn.PixelUnshuffle(2)", "real(1, 2, 4, 6)"
     yield "nn.DenseBnAct(3, 2, has_bn=True, activation='relu')", "real(5, 3)"
     yield "nn.BiDense(3, 4, 2)", "real(5, 3), real(5, 4)"

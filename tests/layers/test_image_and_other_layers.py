@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from layer_checks import assert_close, assert_matches, normal, randomized, tensor, windows
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import betaln, digamma, gammaln, log_softmax, logsumexp, softmax
 
 from sorus import Tensor, grad, int32, nn, ops
 
@@ -51,6 +51,12 @@ def norm(x, axis=None):
         (nn.Tril(), np.tril),
         (nn.Triu(), np.triu),
         (nn.Roll(2, 3), lambda x: np.roll(x, 2, 3)),
+        (nn.LGamma(), gammaln),
+        (lambda x: nn.DiGamma()(x + 9), lambda x: digamma(x + 9)),
+        (lambda x: nn.LBeta()(x + 9, x + 5), lambda x: betaln(x + 9, x + 5)),
+        (nn.TimeDistributed(nn.Softmax(1), 1), lambda x: softmax(x, 2)),
+        (nn.TimeDistributed(nn.Softmax(1), 1, 0), lambda x: softmax(x, 2)),
+        (nn.TimeDistributed(nn.Softmax(0), 0, 2), lambda x: softmax(x, 1).swapaxes(0, 1)),
         (nn.Softmax2d(), lambda x: softmax(x, 1)),
         (lambda x: nn.Moments(1)(x)[1], lambda x: x.var(1)),
         (lambda x: nn.ClipByNorm()(x, tensor([2])), lambda x: 2 * x / norm(x)),
@@ -166,6 +172,18 @@ def test_ctc_loss_of_one_sequence():
 def test_psnr_of_bytes_does_not_wrap():
     dark, light = (Tensor(np.full((1, 1, 2, 2), value, np.uint8)) for value in (0, 255))
     assert_close(nn.PSNR(255)(dark, light), [0])
+
+
+def test_embedding_lookup():
+    layer = nn.EmbeddingLookup(2, 2, tensor([[3, 4], [0, 1]]), max_norm=2.5)
+    assert_close(layer(Tensor([[0, 1], [2, -1]])), [[[1.5, 2], [0, 1]], [[0, 0], [0, 0]]])
+
+
+def test_triplets_with_a_distance():
+    x, near, far = tensor([[0, 0]]), tensor([[3, 4]]), tensor([[3, 6]])
+    assert_close(nn.TripletMarginWithDistanceLoss(swap=True)(x, near, far), 4)
+    manhattan = nn.TripletMarginWithDistanceLoss(lambda a, b: abs(a - b).sum(1), margin=3)
+    assert_close(manhattan(x, near, far), 1)
 
 
 def test_clipping_zeros():

@@ -35,7 +35,10 @@ from sorus.nn.layers.activation import (
 )
 from sorus.nn.layers.arithmetic import (
     ClipByNorm,
+    DiGamma,
     L1Regularizer,
+    LBeta,
+    LGamma,
     MatMul,
     Moments,
     Norm,
@@ -47,7 +50,16 @@ from sorus.nn.layers.arithmetic import (
     Triu,
 )
 from sorus.nn.layers.attention import MultiheadAttention
-from sorus.nn.layers.basic import BiDense, Dense, Embedding, Flatten, Identity, Unflatten
+from sorus.nn.layers.basic import (
+    BiDense,
+    Dense,
+    Embedding,
+    EmbeddingLookup,
+    Flatten,
+    Identity,
+    TimeDistributed,
+    Unflatten,
+)
 from sorus.nn.layers.combined import Conv2dBnAct, DenseBnAct
 from sorus.nn.layers.conv import (
     Conv1d,
@@ -162,11 +174,13 @@ __all__ = [
     "Conv3dTranspose",
     "Dense",
     "DenseBnAct",
+    "DiGamma",
     "Dropout",
     "Dropout1d",
     "Dropout2d",
     "Dropout3d",
     "Embedding",
+    "EmbeddingLookup",
     "FastGelu",
     "Flatten",
     "GRUCell",
@@ -181,6 +195,8 @@ __all__ = [
     "InstanceNorm2d",
     "InstanceNorm3d",
     "L1Regularizer",
+    "LBeta",
+    "LGamma",
     "LPPool1d",
     "LPPool2d",
     "LSTMCell",
@@ -230,6 +246,7 @@ __all__ = [
     "Tanh",
     "Tanhshrink",
     "Threshold",
+    "TimeDistributed",
     "Transformer",
     "TransformerDecoder",
     "TransformerDecoderLayer",

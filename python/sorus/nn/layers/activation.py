@@ -220,7 +220,8 @@ class RReLU(Cell):
         return functions.rrelu(x, self.lower, self.upper)
 
 
-_BY_NAME: dict[str, Callable[[], Cell]] = {
+# Programs add their own layers to this table, so it has the name that MindSpore gave it.
+_activation: dict[str, Callable[[], Cell]] = {
     "celu": CELU,
     "elu": ELU,
     "fast_gelu": FastGelu,
@@ -255,10 +256,10 @@ def get_activation(name: str | None, prim_name: str | None = None) -> Cell | Non
     """Make the layer for a name such as "relu". `prim_name` is the caller to name in an error."""
     if name is None:
         return None
-    if name not in _BY_NAME:
+    if name not in _activation:
         cause = f"{prim_name or 'get_activation'}: there is no activation named {name!r}."
-        raise error(KeyError, cause, fix=f"use one of {', '.join(_BY_NAME)}.")
-    return _BY_NAME[name]()
+        raise error(KeyError, cause, fix=f"use one of {', '.join(_activation)}.")
+    return _activation[name]()
 
 
 def as_activation(

@@ -7,7 +7,7 @@ from numbers import Integral
 from sorus import _core
 from sorus._check import Check, Ints
 from sorus._tensor import Tensor
-from sorus.dtype import Type, float32, int32
+from sorus.dtype import Type, float32, float64, int32
 from sorus.nn.cell import Cell
 from sorus.ops.array.diagonals import tril, triu
 from sorus.ops.array.indexing import one_hot
@@ -16,6 +16,14 @@ from sorus.ops.array.shaping import roll
 
 def _axes(axis: Ints | None) -> Ints | None:
     return None if axis in ((), []) else axis
+
+
+def clipped(x: Tensor, limit: Tensor | float, axes: Ints | None) -> Tensor:
+    x = _core.widen(x)
+    squares = _core.sum(_core.square(x), axes, True)
+    # Where x is all zeros any norm will do, and that of 0 would have no finite gradient.
+    norm = _core.sqrt(_core.where(squares == 0, 1e-30, squares))
+    return x * (limit / _core.maximum(norm, limit))
 
 
 class ClipByNorm(Cell):
@@ -32,11 +40,7 @@ class ClipByNorm(Cell):
             check.positive("clip_norm", clip_norm)
         elif clip_norm.size == 1:
             clip_norm = _core.reshape(clip_norm, ())
-        x = _core.widen(x)
-        squares = _core.sum(_core.square(x), _axes(self.axis), True)
-        # Where x is all zeros any norm will do, and that of 0 would have no finite gradient.
-        norm = _core.sqrt(_core.where(squares == 0, 1e-30, squares))
-        return x * (clip_norm / _core.maximum(norm, clip_norm))
+        return clipped(x, clip_norm, _axes(self.axis))
 
 
 class _Reduction(Cell):
@@ -144,6 +148,29 @@ class Range(Cell):
         return _core.arange(
             *bounds, int32 if all(isinstance(n, Integral) for n in bounds) else float32
         )
+
+
+class LGamma(Cell):
+    """Applies `ops.lgamma`."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return _core.lgamma(x)
+
+
+class DiGamma(Cell):
+    """Applies `ops.digamma`."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return _core.digamma(x)
+
+
+class LBeta(Cell):
+    """The logarithm of the beta function."""
+
+    def construct(self, x: Tensor, y: Tensor) -> Tensor:
+        Check("LBeta").floats("x", x)
+        a, b = _core.cast(x, float64), _core.cast(y, float64)  # the terms nearly cancel
+        return _core.cast(_core.lgamma(a) + _core.lgamma(b) - _core.lgamma(a + b), x.dtype)
 
 
 class Tril(Cell):

@@ -13,6 +13,7 @@ from sorus.initializer import Init, Uniform
 from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import Weighted, parameter
 from sorus.nn.layers.activation import as_activation
+from sorus.nn.layers.arithmetic import clipped
 
 
 class Dense(Weighted):
@@ -89,9 +90,7 @@ class Embedding(Cell):
     def construct(self, ids: Tensor) -> Tensor:
         if not self.use_one_hot:
             return _core.take(self.embedding_table, ids, 0)
-        known = _core.greater_equal(ids, 0) & _core.less(ids, self.vocab_size)
-        rows = _core.take(self.embedding_table, _core.where(known, ids, 0), 0)
-        return _core.where(known[..., None], rows, 0)
+        return _rows_or_zeros(self.embedding_table, ids)
 
     def extend_repr(self) -> str:
         return (
@@ -99,6 +98,50 @@ class Embedding(Cell):
             f"use_one_hot={self.use_one_hot}, embedding_table={self.embedding_table!r}, "
             f"dtype={self.dtype}, padding_idx={self.padding_idx}"
         )
+
+
+class EmbeddingLookup(Cell):
+    """An Embedding that gives zeros for ids outside the table, and rows no longer than `max_norm`.
+
+    Its gradient is dense, and the table is whole: the other options have no effect.
+    """
+
+    BATCH_SLICE = "batch_slice"
+    FIELD_SLICE = "field_slice"
+    TABLE_ROW_SLICE = "table_row_slice"
+    TABLE_COLUMN_SLICE = "table_column_slice"
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        param_init: Init = "normal",
+        target: str = "CPU",
+        slice_mode: str = BATCH_SLICE,
+        manual_shapes: Ints | None = None,
+        max_norm: float | None = None,
+        sparse: bool = True,
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        check = Check("EmbeddingLookup")
+        self.vocab_size = check.integer("vocab_size", vocab_size, 1)
+        self.embedding_size = check.integer("embedding_size", embedding_size, 1)
+        self.max_norm = None if max_norm is None else check.positive("max_norm", max_norm)
+        self.target, self.sparse = target, sparse
+        shape = (self.vocab_size, self.embedding_size)
+        self.embedding_table = parameter("embedding_table", param_init, shape, dtype)
+
+    def construct(self, indices: Tensor) -> Tensor:
+        rows = _rows_or_zeros(self.embedding_table, indices)
+        if self.max_norm is None:
+            return rows
+        return _core.cast(clipped(rows, self.max_norm, -1), rows.dtype)
+
+
+def _rows_or_zeros(table: Tensor, ids: Tensor) -> Tensor:
+    known = _core.greater_equal(ids, 0) & _core.less(ids, table.shape[0])
+    return _core.where(known[..., None], _core.take(table, _core.where(known, ids, 0), 0), 0)
 
 
 class Flatten(Cell):
@@ -136,6 +179,45 @@ class Unflatten(Cell):
         shape = Check("Unflatten").shape("input", input_x)
         axis = _core.wrap_axis("Unflatten", self.axis, len(shape))
         return _core.reshape(input_x, (*shape[:axis], *self.unflattened_size, *shape[axis + 1 :]))
+
+
+class TimeDistributed(Cell):
+    """Applies `layer` to each step along `time_axis`.
+
+    With `reshape_with_axis`, the steps are merged into that axis, and `layer` is called once.
+    In the result, the steps then lie next to that axis.
+    """
+
+    def __init__(
+        self,
+        layer: Callable[[Tensor], Tensor],
+        time_axis: int,
+        reshape_with_axis: int | None = None,
+    ) -> None:
+        super().__init__()
+        check = Check("TimeDistributed")
+        if not callable(layer):
+            raise check.refusal(TypeError, "layer", layer, "a Cell")
+        self.layer = layer
+        self.time_axis = check.integer("time_axis", time_axis)
+        self.reshape_with_axis = reshape_with_axis
+
+    def construct(self, inputs: Tensor) -> Tensor:
+        check = Check("TimeDistributed")
+        shape = check.shape("inputs", inputs)
+        time = _core.wrap_axis(check.owner, self.time_axis, len(shape))
+        if self.reshape_with_axis is None:
+            steps = _core.split(inputs, [1] * shape[time], time)
+            return _core.stack([self.layer(_core.squeeze(step, time)) for step in steps], time)
+        other = _core.wrap_axis(check.owner, self.reshape_with_axis, len(shape))
+        if other == time:
+            raise check.refusal(ValueError, "reshape_with_axis", other, "an axis but time_axis")
+        first = other - (time < other)
+        x = _core.move_axis(inputs, time, first + (time > other))
+        y = self.layer(_core.flatten(x, first, first + 1))
+        return _core.reshape(
+            y, (*y.shape[:first], *x.shape[first : first + 2], *y.shape[first + 1 :])
+        )
 
 
 class BiDense(Cell):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import Type, float32, int64
-from sorus.initializer import Uniform
 from sorus.nn.cell import Cell
-from sorus.nn.layers._weights import parameter
 from sorus.nn.layers.drop import Dropout
 from sorus.parameter import Parameter, ParameterTuple
 
@@ -68,7 +69,9 @@ class _Recurrent(Cell):
 
     def _parameter(self, name: str, dtype: Type, *columns: int) -> Parameter:
         shape = (self._recurrence.gates * self.hidden_size, *columns)
-        return parameter(name, Uniform(1 / math.sqrt(self.hidden_size)), shape, dtype)
+        bound = 1 / math.sqrt(self.hidden_size)
+        # MindSpore's recurrent layers draw from NumPy's generator, so np.random.seed fixes them.
+        return Parameter(Tensor(np.random.uniform(-bound, bound, shape), dtype), name)
 
     def _check_input(self, x: Tensor, rank: int) -> None:
         if self._check.shape("x", x, rank)[-1] != self.input_size:
@@ -161,16 +164,18 @@ class _Unrolled(_Recurrent):
         self.dropout_op = Dropout(p=self.dropout)
         self._directions = 1 + self.bidirectional
         widths = [self.input_size] + [self._directions * self.hidden_size] * (self.num_layers - 1)
-        runs = {
-            f"l{layer}{suffix}": width
-            for layer, width in enumerate(widths)
-            for suffix in ("", "_reverse")[: self._directions]
-        }
-        biased, make = runs if has_bias else {}, self._parameter
-        self.w_ih_list = ParameterTuple(make(f"weight_ih_{r}", dtype, runs[r]) for r in runs)
-        self.w_hh_list = ParameterTuple(make(f"weight_hh_{r}", dtype, hidden_size) for r in runs)
-        self.b_ih_list = ParameterTuple(make(f"bias_ih_{r}", dtype) for r in biased)
-        self.b_hh_list = ParameterTuple(make(f"bias_hh_{r}", dtype) for r in biased)
+        kinds: dict[str, list[Parameter]] = defaultdict(list)
+        for layer, width in enumerate(widths):
+            columns = {"weight_ih": [width], "weight_hh": [self.hidden_size]}
+            if has_bias:
+                columns |= {"bias_ih": [], "bias_hh": []}
+            for suffix in ("", "_reverse")[: self._directions]:
+                for kind, sizes in columns.items():
+                    kinds[kind].append(self._parameter(f"{kind}_l{layer}{suffix}", dtype, *sizes))
+        self.w_ih_list = ParameterTuple(kinds["weight_ih"])
+        self.w_hh_list = ParameterTuple(kinds["weight_hh"])
+        self.b_ih_list = ParameterTuple(kinds["bias_ih"])
+        self.b_hh_list = ParameterTuple(kinds["bias_hh"])
 
     def construct(
         self, x: Tensor, hx: Any = None, seq_length: Tensor | None = None

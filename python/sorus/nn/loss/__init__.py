@@ -29,6 +29,7 @@ from sorus.nn.loss.margin import (
     MultiMarginLoss,
     SoftMarginLoss,
     TripletMarginLoss,
+    TripletMarginWithDistanceLoss,
 )
 from sorus.nn.loss.segmentation import DiceLoss, FocalLoss, MultiClassDiceLoss
 
@@ -60,6 +61,7 @@ __all__ = [
     "SoftMarginLoss",
     "SoftmaxCrossEntropyWithLogits",
     "TripletMarginLoss",
+    "TripletMarginWithDistanceLoss",
 ]
 
 _Loss = LossBase  # its name before MindSpore 1.3

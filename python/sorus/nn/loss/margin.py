@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.nn.loss.base import LossBase
 from sorus.ops.nn import loss
 from sorus.ops.nn import margin as functions
+from sorus.ops.nn._precision import root
 
 
 class SoftMarginLoss(LossBase):
@@ -103,3 +106,29 @@ class TripletMarginLoss(LossBase):
     ) -> Tensor:
         options = self.margin if margin is None else margin, self.p, self.eps, self.swap
         return functions.triplet_margin_loss(x, positive, negative, *options, self.reduction)
+
+
+class TripletMarginWithDistanceLoss(LossBase):
+    """TripletMarginLoss with any distance. The default is the Euclidean one over the last axis."""
+
+    def __init__(
+        self,
+        distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+        swap: bool = False,
+        reduction: str = "mean",
+        margin: float = 1.0,
+    ) -> None:
+        super().__init__(reduction)
+        check = Check(self.cls_name)
+        self.distance_function = _euclidean if distance_function is None else distance_function
+        self.swap, self.margin = check.flag("swap", swap), check.number("margin", margin)
+
+    def construct(self, x: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+        far = self.distance_function(x, negative)
+        if self.swap:
+            far = _core.minimum(far, self.distance_function(positive, negative))
+        return self.get_loss(_core.relu(self.distance_function(x, positive) - far + self.margin))
+
+
+def _euclidean(a: Tensor, b: Tensor) -> Tensor:
+    return root(_core.sum(_core.square(a - b), -1), 2)
