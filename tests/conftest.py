@@ -1,5 +1,6 @@
 """The suite runs on the CPU, unless --gpu selects the stand-in or a real card."""
 
+import linecache
 import os
 import sys
 from pathlib import Path
@@ -26,6 +27,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU or the stand-in, as all of tests/gpu does")
     config.addinivalue_line("markers", "real_gpu: too large for the stand-in")
     config.addinivalue_line("markers", "cpu_only: about the CPU; skipped with --gpu")
+    config.addinivalue_line("markers", "quotes_source: error messages keep the quoted line")
     gpu = config.getoption("--gpu")
     if gpu is None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -75,6 +77,13 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("standin")
         if reason := reason_to_skip(item, config.getoption("--gpu")):
             item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(autouse=True)
+def _without_quoted_lines(request, monkeypatch):
+    """A message quotes the test's own line, where a pattern could match itself and never fail."""
+    if not request.node.get_closest_marker("quotes_source"):
+        monkeypatch.setattr(linecache, "getline", lambda *_: "")
 
 
 @pytest.fixture(autouse=True)

@@ -44,9 +44,9 @@ def save_checkpoint(
 ) -> None:
     """Save a Cell, a dict by name, or a list of Parameters or of `{"name": ..., "data": ...}`.
 
-    ".ckpt" is added to a file name that lacks it. `choice_func` picks the names to save, and
-    `append_dict` adds numbers, strings and tensors. With `async_save`, the values are copied and
-    the file is written while the program goes on.
+    ".ckpt" is added to a file name that does not end in "ckpt". `choice_func` picks the names to
+    save, and `append_dict` adds numbers, strings and tensors. With `async_save`, the values are
+    copied and the file is written while the program goes on.
     """
     _check_options("save_checkpoint", "enc_key", enc_key, format, choice_func)
     for key in sorted(kwargs.keys() - _NO_EFFECT):
@@ -55,7 +55,7 @@ def save_checkpoint(
     if path.is_dir():
         cause = f"save_checkpoint needs a file name, but {path} is a folder."
         raise error(IsADirectoryError, cause, fix=f"pass one such as {path / 'model.ckpt'}.")
-    path = path.with_name(path.name.removesuffix(".ckpt") + ".ckpt").absolute()
+    path = path.with_name(path.name + ("" if path.name.endswith("ckpt") else ".ckpt")).absolute()
     if not isinstance(append_dict, Mapping | None):
         cause = f"append_dict must be a dict, not a {type(append_dict).__name__}."
         raise error(TypeError, cause, fix='pass one such as {"epoch": 3}.')

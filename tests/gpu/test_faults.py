@@ -108,6 +108,7 @@ def test_checking_does_not_wait_for_the_card(gpu_log):
     assert not gpu_log.of("cuStreamSynchronize|cuMemcpyDtoH.*")
 
 
+@pytest.mark.quotes_source
 def test_a_fault_is_not_forgotten_by_a_program_that_never_waits():
     table, good = ops.ones(5), ms.Tensor([1, 2])
     with pytest.raises(IndexError, match=r"(?s)77.*ms.Tensor\(\[0, 77\]\)"):

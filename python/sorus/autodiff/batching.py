@@ -94,8 +94,7 @@ def vmap(fn: Function, in_axes: Axes = 0, out_axes: Axes = 0) -> Function:
         if _is_cell_list(fn):
             size, result, outputs = _over_cells(run, fn, batches)
         else:
-            shared = [x for x, axis in zip(tensors_in(args), axes, strict=True) if axis is None]
-            size, result, outputs = _over_examples(run, fn, batches, shared)
+            size, result, outputs = _over_examples(run, fn, batches)
         placings = zip(
             tensors_in(result), outputs, _axes_of_tensors("out_axes", out_axes, result), strict=True
         )
@@ -116,7 +115,7 @@ def _is_cell_list(fn: object) -> bool:
 
 
 def _over_examples(
-    run: Callable[..., Any], fn: Function, batches: list[Tensor], shared: list[Tensor]
+    run: Callable[..., Any], fn: Function, batches: list[Tensor]
 ) -> tuple[int, Any, list[Tensor | None]]:
     if not batches:
         cause = "vmap: no tensor among the arguments has an axis to map over."
@@ -125,13 +124,10 @@ def _over_examples(
 
     def trace(examples: Sequence[Tensor]) -> list[Tensor]:
         results.append(run(fn, examples))
-        return shared + tensors_in(results[0])
+        return tensors_in(results[0])
 
     outputs = _core.vmap(trace, batches)
-    if any(batch is not None for batch in outputs[: len(shared)]):
-        cause = "vmap: the function wrote each example's own values to an argument that they share."
-        raise error(RuntimeError, cause, fix="write to a copy of it, and return that.")
-    return len(batches[0]), results[0], outputs[len(shared) :]
+    return len(batches[0]), results[0], outputs
 
 
 def _over_cells(

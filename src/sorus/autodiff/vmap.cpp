@@ -15,6 +15,8 @@ thread_local const BatchScope* innermost_batch = nullptr;
 
 }  // namespace
 
+Batcher::Batcher(int64_t size) : size_(size), first_id_(Tensor::scalar(0, DType::Bool).id()) {}
+
 Tensor Batcher::stand_in_for(const Tensor& batch) {
   batch.refresh();
   const Dims shape(batch.shape().begin() + 1, batch.shape().end());
@@ -55,6 +57,13 @@ Tensors Batcher::intercept(const Call& call) {
   BatchedCall batched{call, size_, {}, {}};
   for (const Tensor& input : call.inputs) batched.varies.push_back(varies(input));
   if (std::ranges::count(batched.varies, true) == 0) return forward(call);
+  // The write would be seen by the rest of this program, and then be lost.
+  if (&call.primitive == &prim::write_region && !batched.varies[0] &&
+      call.inputs[0].id() < first_id_) {
+    throw runtime_error(
+        "Under vmap, each example would write its own values to one tensor from outside.")
+        .fix("write to a copy of it and return that, or pass it as a mapped argument.");
+  }
   for (const Tensor& input : call.inputs) {
     batched.inputs.push_back(varies(input) ? batch_of(input) : input);
   }

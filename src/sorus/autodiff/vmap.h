@@ -14,7 +14,7 @@ namespace sorus {
 // the second, so it nests with tapes and with itself in any order.
 class Batcher final : public Mode {
  public:
-  explicit Batcher(int64_t size) : size_(size) {}
+  explicit Batcher(int64_t size);
 
   // Both are called outside this mode's scope. The second repeats a tensor that all examples share.
   Tensor stand_in_for(const Tensor& batch);
@@ -28,6 +28,7 @@ class Batcher final : public Mode {
   Tensor stand_in_for_result(const Call& call, const Tensor& batch);
 
   int64_t size_;
+  ValueId first_id_;  // tensors with lower ids were made before the program began
   std::unordered_map<ValueId, Tensor> batches_;
 };
 

@@ -118,7 +118,7 @@ def test_vmap_over_cells():
         (lambda a, b: a if a.sum() > 0 else b, (0, None), RuntimeError, "ops.where"),
         (lambda a, b: a.asnumpy(), (0, None), RuntimeError, "value for each example"),
         (lambda a, b: a[a > 0], (0, None), RuntimeError, "Under vmap"),
-        (lambda a, b: ops.assign(b, a[0]), (0, None), RuntimeError, "that they share"),
+        (lambda a, b: ops.assign(b, a[0]), (0, None), RuntimeError, "from outside"),
         (lambda a, b: ops.assign(Parameter(b), a[0]), (0, None), RuntimeError, "same state"),
         (ops.add, 0, ValueError, r"different sizes \[2, 3\]"),
         (ops.add, (0,), ValueError, "a tuple of 2"),
@@ -181,3 +181,14 @@ def test_products_with_the_jacobian():
     close(nn.Vjp(ops.square)(b, v)[1], 2 * b * v)
     with pytest.raises(ValueError, match="same shape"):
         ms.jvp(ops.square, b, u)
+
+
+def test_a_write_to_a_tensor_from_outside_is_refused():
+    outside = ops.zeros(3)
+
+    def write(x):
+        outside[1:] = x
+        return x
+
+    with pytest.raises(RuntimeError, match="one tensor from outside"):
+        ms.vmap(write)(ops.ones((4, 2)))
