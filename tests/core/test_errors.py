@@ -21,6 +21,7 @@ def message_of(function, exception=ValueError):
     return str(caught.value)
 
 
+@pytest.mark.quotes_source
 def test_an_untaped_tensor_remembers_where_its_shape_came_from():
     reshaped_at = next_line()
     flat = ops.ones((2, 3, 4)).reshape(2, 12)
@@ -72,7 +73,7 @@ def test_a_tensor_remembers_its_layer():
 def test_mistakes_are_explained(function, exception, pattern):
     text = message_of(function, exception)
     assert re.search(pattern, text, re.DOTALL)
-    assert re.search(r"At: \S*test_errors.py:\d+\n.*\n  Fix: ", text)
+    assert re.search(r"At: \S*test_errors.py:\d+\n  Fix: ", text)
 
 
 def test_a_key_error_prints_as_plain_lines():

@@ -77,6 +77,7 @@ def with_wrong_checksum(packed):
         (".gz", lambda good: gzip.compress(header(2**12, 2**10, 2**10) + good * 60, 0), "limit"),
     ],
 )
+@pytest.mark.quotes_source
 def test_bad_file(suffix, damage, expected, folder):
     contents = damage((folder / IMAGES).read_bytes())
     (folder / IMAGES).unlink()
