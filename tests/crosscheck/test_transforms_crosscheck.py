@@ -43,7 +43,8 @@ found["norm"] = ops.clip_by_norm([a.abs(), b.abs()], 0.7, 3.0)
 class Net(nn.Cell):
     def __init__(self):
         super().__init__()
-        self.dense = nn.Dense(3, 3, Tensor(np.arange(9, dtype=np.float32).reshape(3, 3) / 9), "ones")
+        weight = Tensor(np.arange(9, dtype=np.float32).reshape(3, 3) / 9)
+        self.dense = nn.Dense(3, 3, weight, "ones")
         self.norm = nn.BatchNorm1d(3)
     def construct(self, x):
         return (self.norm(self.dense(x)) ** 3).sum()

@@ -25,8 +25,8 @@ HARMLESS_SPILL = 32  # bytes; ptxas trades a few for a smaller register count
 
 
 def declared_kernels():
-    sources = "".join(file.read_text() for file in BACK_END.rglob("*") if file.is_file())
-    return set(re.findall(r'\{"(\w+\.cuh)",\s*"(\w+)"\}', sources))
+    sources = "".join(file.read_text() for file in BACK_END.glob("*.*"))
+    return set(re.findall(r'\{"(\w+\.cuh)",\s*"(\w+)"\}', re.sub("//.*", "", sources)))
 
 
 def cached_programs():

@@ -6,6 +6,7 @@ import mindspore as ms
 import numpy as np
 import pytest
 from mindspore import Parameter, Tensor, nn, ops
+
 from sorus import _core
 
 X, Y = Tensor([1.0, 2.0]), Tensor([3.0, 4.0])

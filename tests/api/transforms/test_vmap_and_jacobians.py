@@ -6,6 +6,7 @@ import mindspore as ms
 import numpy as np
 import pytest
 from mindspore import Parameter, Tensor, nn, ops
+
 from sorus import _core
 
 
@@ -64,11 +65,13 @@ def test_vmap_is_a_loop_without_the_loop(name, axes):
     f, *shapes = CASES[name]
 
     def arguments(size):
-        full = ({0: (size, *s), -1: (*s, size), None: s}[a] for s, a in zip(shapes, axes))
+        full = (
+            {0: (size, *s), -1: (*s, size), None: s}[a] for s, a in zip(shapes, axes, strict=True)
+        )
         return [normal(*shape, seed=seed) for seed, shape in enumerate(full)]
 
     def example(args, i):
-        return [x if a is None else _core.select(x, a, i) for x, a in zip(args, axes)]
+        return [x if a is None else _core.select(x, a, i) for x, a in zip(args, axes, strict=True)]
 
     def looped(g):
         return lambda *args: ops.stack([g(*example(args, i)) for i in range(3)])
