@@ -1,5 +1,7 @@
 """Metrics against their definitions."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -81,3 +83,11 @@ def test_worked_examples():
 def test_bad_inputs(metric, inputs, text):
     with pytest.raises(ValueError, match=text):
         metric.update(*inputs)
+
+
+def test_a_score_is_numpys_float_and_prints_plainly():
+    metric = nn.Accuracy()
+    metric.update(np.eye(2), np.array([0, 0]))
+    assert metric.eval().round(2).item() == 0.5
+    assert str({"acc": metric.eval()}) == "{'acc': 0.5}"
+    assert pickle.loads(pickle.dumps(metric.eval())) == 0.5

@@ -12,6 +12,7 @@ from sorus.errors import error
 from sorus.nn.metrics.metric import (
     Mean,
     Metric,
+    Score,
     alike,
     arrays,
     check,
@@ -154,7 +155,7 @@ class _HitRate(Metric):
         hits, predicted, actual = np.concatenate(self._counts, axis=1)
         weight = self._weight_of_actual
         rates = _ratio(hits, weight * actual + (1 - weight) * predicted)
-        return float(rates.mean()) if check(self).flag("average", average) else rates
+        return Score(rates.mean()) if check(self).flag("average", average) else rates
 
 
 class Precision(_HitRate):

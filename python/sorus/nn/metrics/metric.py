@@ -81,6 +81,13 @@ class Metric(ABC):
         return data.ndim > 1 and is_binary(data) and bool((data.sum(axis=1) == 1).all())
 
 
+class Score(np.float64):
+    """NumPy's float, as programs expect, but a dict of them prints as plainly as under NumPy 1."""
+
+    def __repr__(self) -> str:
+        return repr(float(self))
+
+
 def check(metric: Metric) -> Check:
     return Check(type(metric).__name__)
 
@@ -144,4 +151,4 @@ class Mean(Metric):
 
     def eval(self) -> float:
         require_samples(self, self._count)
-        return self._total / self._count
+        return Score(self._total / self._count)
