@@ -100,6 +100,7 @@ if not _startup.is_command():
     _importer.install()
 
 if TYPE_CHECKING:
+    from sorus import _numpy as numpy  # noqa: F401
     from sorus import amp as amp
     from sorus import dataset
     from sorus import device_context as device_context

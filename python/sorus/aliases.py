@@ -46,6 +46,8 @@ MODULES: dict[str, str] = {
     **_under("nn.optim", "lazyadam proximal_ada_grad rmsprop rprop", "nn.optim"),
     "nn.optim.momentum": "nn.optim.sgd",
     "nn.wrap.grad_reducer": "nn.wrap",
+    "numpy": "_numpy",
+    **_under("numpy", "array_creations array_ops dtypes logic_ops math_ops", "_numpy"),
     "ops.composite": "ops",
     "ops.composite.base": "ops",
     "ops.function": "ops",
