@@ -33,7 +33,7 @@ struct Census {
     if (own.reserved > own.in_use) {
       text += cat(", and it keeps ", size_text(own.reserved - own.in_use), " for reuse");
     }
-    text += ".";
+    text += '.';
     if (others > 0)
       text += cat(" Other processes hold most of the remaining ", size_text(others), ".");
     if (is_limited()) text += cat(" Its limit is set to ", size_text(settings.memory_limit), ".");
