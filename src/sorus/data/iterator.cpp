@@ -1,7 +1,5 @@
 #include "sorus/data/iterator.h"
 
-#include <unistd.h>
-
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -12,6 +10,7 @@
 
 #include "sorus/core/error.h"
 #include "sorus/core/host.h"
+#include "sorus/core/platform.h"
 #include "sorus/data/delivery.h"
 
 namespace sorus::data {
@@ -24,7 +23,7 @@ struct Iterator::Shared {
   const Dataset dataset;
   const int64_t capacity;
   const bool uploads;
-  const pid_t process = getpid();
+  const int process = platform::process_id();
   std::atomic<bool> cancelled = false;
 
   std::mutex mutex;
@@ -38,7 +37,7 @@ struct Iterator::Shared {
   std::thread thread;
   std::shared_ptr<Shared> leaked;  // see `close`
 
-  bool is_forked() const { return process != getpid(); }
+  bool is_forked() const { return process != platform::process_id(); }
   bool is_ready() const { return !rows.empty() || finished || cancelled; }
   // Waking takes a core from training, so a full queue is left alone until it is nearly empty.
   bool needs_refill() const { return std::ssize(rows) <= capacity / 4; }
