@@ -74,14 +74,22 @@ def _equip(module: ModuleType, fallback: Callable[[str], Any] | None = None) -> 
                 return fallback(name)
             except AttributeError:
                 pass
-        if path in DEFERRED and not name.startswith("_") and name in _load(DEFERRED[path]).__all__:
-            namespace[name] = getattr(_load(DEFERRED[path]), name)
-            return namespace[name]
+        for part in map(_load, () if name.startswith("_") else DEFERRED.get(path, ())):
+            if name in part.__all__:
+                namespace[name] = getattr(part, name)
+                return namespace[name]
+        if name == "__all__" and path in DEFERRED:
+            # Without submodules: `from mindspore.ops import *` must not hide `math` or `nn`.
+            names = (name for name in every_name() if name[0] != "_" and name != "TYPE_CHECKING")
+            return sorted(n for n in names if not isinstance(namespace.get(n), ModuleType))
         raise _missing.attribute_error(_roots[-1], path, name, sys._getframe(1))
+
+    def every_name() -> set[str]:
+        return set(namespace).union(*(_load(part).__all__ for part in DEFERRED[path]))
 
     namespace["__getattr__"] = look_up
     if path in DEFERRED:
-        namespace.setdefault("__dir__", lambda: {*namespace, *_load(DEFERRED[path]).__all__})
+        namespace.setdefault("__dir__", every_name)
 
 
 def _make_view(view: ModuleType, source: ModuleType) -> None:

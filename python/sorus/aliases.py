@@ -75,8 +75,13 @@ MODULES: dict[str, str] = {
     "utils.dlpack": "utils",
 }
 
-# Modules that also offer the names of another, which loads only when one of them is first used.
-DEFERRED = {"": "train", "nn": "nn.metrics"}
+# Modules that also offer the `__all__` of others. Those load in this order, until one has the name
+# that is sought, so the most used come first.
+DEFERRED: dict[str, tuple[str, ...]] = {
+    "": ("train",),
+    "nn": ("nn.metrics",),
+    "ops": ("ops.tapers",),
+}
 
 # Never resolved, only offered: other frameworks' names that look nothing like MindSpore's.
 FOREIGN_NAMES = {

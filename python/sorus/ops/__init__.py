@@ -1,30 +1,16 @@
 """Operators, as functions and as classes."""
 
-from sorus.autodiff import (
-    GradOperation,
-    get_grad,
-    grad,
-    jacfwd,
-    jacrev,
-    jvp,
-    value_and_grad,
-    vjp,
-    vmap,
-)
-from sorus.ops import (
-    array,
-    clipping,
-    creation,
-    dispatch,
-    graph,
-    hooks,
-    math,
-    nn,
-    overflow,
-    primitives,
-    sampling,
-    tapers,
-)
+from typing import TYPE_CHECKING
+
+from sorus.autodiff import GradOperation as GradOperation
+from sorus.autodiff import get_grad as get_grad
+from sorus.autodiff import grad as grad
+from sorus.autodiff import jacfwd as jacfwd
+from sorus.autodiff import jacrev as jacrev
+from sorus.autodiff import jvp as jvp
+from sorus.autodiff import value_and_grad as value_and_grad
+from sorus.autodiff import vjp as vjp
+from sorus.autodiff import vmap as vmap
 from sorus.ops.array import *  # noqa: F403
 from sorus.ops.clipping import *  # noqa: F403
 from sorus.ops.creation import *  # noqa: F403
@@ -36,28 +22,6 @@ from sorus.ops.nn import *  # noqa: F403
 from sorus.ops.overflow import *  # noqa: F403
 from sorus.ops.primitives import *  # noqa: F403
 from sorus.ops.sampling import *  # noqa: F403
-from sorus.ops.tapers import *  # noqa: F403
 
-__all__ = [
-    "GradOperation",
-    "get_grad",
-    "grad",
-    "jacfwd",
-    "jacrev",
-    "jvp",
-    "value_and_grad",
-    "vjp",
-    "vmap",
-]
-__all__ += array.__all__
-__all__ += creation.__all__
-__all__ += math.__all__
-__all__ += nn.__all__
-__all__ += overflow.__all__
-__all__ += primitives.__all__
-__all__ += clipping.__all__
-__all__ += dispatch.__all__
-__all__ += graph.__all__
-__all__ += hooks.__all__
-__all__ += sampling.__all__
-__all__ += tapers.__all__
+if TYPE_CHECKING:  # see DEFERRED in aliases.py
+    from sorus.ops.tapers import *  # noqa: F403
