@@ -89,7 +89,17 @@ if not _startup.is_command():
     from sorus.ops.graph import constexpr
     from sorus.parallel import get_algo_parameters, reset_algo_parameters, set_algo_parameters
     from sorus.parameter import Parameter, ParameterTuple
-    from sorus.seed import get_seed, set_seed
+    from sorus.seed import (
+        Generator,
+        default_generator,
+        get_rng_state,
+        get_seed,
+        initial_seed,
+        manual_seed,
+        seed,  # noqa: F401
+        set_rng_state,
+        set_seed,
+    )
     from sorus.serialization import (
         async_ckpt_thread_status,
         load_checkpoint,
@@ -118,6 +128,7 @@ __all__ = [
     "LAX",
     "PYNATIVE_MODE",
     "STRICT",
+    "Generator",
     "JitConfig",
     "ParallelMode",
     "Parameter",
@@ -135,6 +146,7 @@ __all__ = [
     "constexpr",
     "context",
     "dataset",
+    "default_generator",
     "double",
     "dtype",
     "dtype_to_nptype",
@@ -149,9 +161,11 @@ __all__ = [
     "get_context",
     "get_current_device",
     "get_grad",
+    "get_rng_state",
     "get_seed",
     "grad",
     "half",
+    "initial_seed",
     "int8",
     "int16",
     "int32",
@@ -169,6 +183,7 @@ __all__ = [
     "load_checkpoint",
     "load_param_into_net",
     "long",
+    "manual_seed",
     "ms_function",
     "mutable",
     "nn",
@@ -184,6 +199,7 @@ __all__ = [
     "set_auto_parallel_context",
     "set_context",
     "set_device",
+    "set_rng_state",
     "set_seed",
     "short",
     "single",

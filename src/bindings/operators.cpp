@@ -179,7 +179,12 @@ void bind_creation(nb::module_& module) {
   });
   def_explained(module, "one_hot", ops::one_hot, "indices"_a, "depth"_a, "axis"_a);
 
-  nb::class_<Generator>(module, "Generator").def(nb::init<Plain<int64_t>>(), "seed"_a);
+  nb::class_<Generator>(module, "Generator")
+      .def(nb::init<Plain<int64_t>>(), "seed"_a)
+      .def(
+          "__init__", [](Generator* self) { new (self) Generator(ops::default_generator()); },
+          "Without a seed, it shares the state of the default generator.")
+      .def_prop_ro("_state", [](const Generator& self) { return self.state(); });
   def_explained(module, "seed", [](uint64_t seed) { ops::default_generator().seed(seed); });
   def_explained(
       module, "uniform",

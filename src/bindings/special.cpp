@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "bindings/module.h"
+#include "sorus/ops/higher.h"
 
 namespace sorus::python {
 namespace {
@@ -36,9 +37,20 @@ void bind_special(nb::module_& module) {
                                        {"gcd", ops::gcd},
                                        {"shift_left", ops::shift_left},
                                        {"shift_right", ops::shift_right},
-                                       {"make_complex", ops::complex}}) {
+                                       {"make_complex", ops::complex},
+                                       {"igamma", ops::igamma},
+                                       {"igammac", ops::igammac},
+                                       {"gamma_quantile", ops::gamma_quantile},
+                                       {"poisson_quantile", ops::poisson_quantile}}) {
     def_explained(module, name, function, "input"_a, "other"_a);
   }
+  for (const auto& [name, function] : {std::pair{"bessel_j", &ops::bessel_j},
+                                       {"bessel_y", ops::bessel_y},
+                                       {"bessel_ie", ops::bessel_ie},
+                                       {"bessel_ke", ops::bessel_ke}}) {
+    def_explained(module, name, function, "order"_a, "input"_a);
+  }
+  def_explained(module, "betainc", ops::betainc, "a"_a, "b"_a, "x"_a);
 }
 
 const Area kArea(bind_special);

@@ -1,4 +1,5 @@
 import struct
+import sys
 
 import numpy as np
 import pytest
@@ -42,4 +43,4 @@ def labels():
 @pytest.fixture(autouse=True)
 def default_settings(monkeypatch):
     monkeypatch.setattr(config, "_settings", config._Settings())
-    monkeypatch.setattr("sorus.seed._seed", None)
+    monkeypatch.setattr(sys.modules["sorus.seed"], "_seed", None)

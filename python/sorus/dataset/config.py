@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sorus import _core
-from sorus import seed as _global
 from sorus._check import Check
+from sorus.seed import get_seed as _global_seed
 
 _UNSET_SEED = 5489
 
@@ -27,7 +27,7 @@ _settings = _Settings()
 
 
 def _chosen_seed() -> int | None:
-    return _global.get_seed() if _settings.seed is None else _settings.seed
+    return _global_seed() if _settings.seed is None else _settings.seed
 
 
 def set_seed(seed: int) -> None:

@@ -12,21 +12,44 @@ from sorus._methods import sizes
 from sorus._tensor import Operand, Tensor, checked
 from sorus.dtype import (
     as_dtype,
+    bfloat16,
+    bool_,
+    float16,
     float32,
+    float64,
     int32,
     int64,
 )
 from sorus.errors import error
 from sorus.ops import _draws
+from sorus.ops._draws import Source
 from sorus.ops._method import method
 from sorus.ops.array import assign
 from sorus.ops.creation import Shape, dtype_or
 from sorus.seed import generator_for
 
 __all__ = [
-    "bernoulli", "choice_with_mask", "laplace", "multinomial", "normal", "rand", "rand_like",
-    "randint", "randint_like", "randn", "randn_like", "random_categorical", "randperm", "shuffle",
-    "standard_laplace", "standard_normal", "uniform",
+    "bernoulli",
+    "bernoulli_",
+    "choice_with_mask",
+    "exponential_",
+    "laplace",
+    "multinomial",
+    "normal",
+    "rand",
+    "rand_like",
+    "randint",
+    "randint_like",
+    "randn",
+    "randn_like",
+    "random_",
+    "random_categorical",
+    "randperm",
+    "shuffle",
+    "standard_laplace",
+    "standard_normal",
+    "uniform",
+    "uniform_",
 ]  # fmt: skip
 
 
@@ -143,23 +166,75 @@ def choice_with_mask(
 
 
 @method
-def uniform_(self: Tensor, from_: float = 0, to: float = 1) -> Tensor:
-    return assign(self, uniform(self.shape, from_, to, dtype=self.dtype))
+def uniform_(
+    input: Tensor, from_: Operand = 0, to: Operand = 1, *, generator: Source = None
+) -> Tensor:
+    """Fill the tensor with draws from [from_, to)."""
+    return assign(input, _uniform_method(input, from_, to, generator))
+
+
+def _uniform_method(
+    self: Tensor, from_: Operand = 0.0, to: Operand = 1.0, generator: Source = None
+) -> Tensor:
+    """Draw from [from_, to), in the shape and the dtype of the tensor."""
+    if not isinstance(from_, Tensor) and not isinstance(to, Tensor):
+        Check("uniform").number("to", to, least=Check("uniform").number("from_", from_))
+    shares = _core.uniform(checked(self).shape, self.dtype, generator)
+    return (shares * (_one_value(to) - _one_value(from_)) + _one_value(from_)).astype(self.dtype)
+
+
+def _one_value(x: Operand) -> Any:
+    return x.reshape(()) if isinstance(x, Tensor) else x
 
 
 @method
-def normal_(self: Tensor, mean: float = 0, std: float = 1) -> Tensor:
-    return assign(self, randn_like(self) * Check("normal_").number("std", std, least=0) + mean)
+def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Source = None) -> Tensor:
+    """Fill the tensor with draws from a normal distribution."""
+    spread = Check("normal_").number("std", std, least=0)
+    return assign(self, _core.normal(self.shape, self.dtype, generator) * spread + mean)
 
 
 @method
-def bernoulli_(self: Tensor, p: Operand = 0.5) -> Tensor:
-    return assign(self, bernoulli(self, p))
+def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Source = None) -> Tensor:
+    """Fill the tensor with 1 at the probability `p`, and with 0 elsewhere."""
+    return assign(input, _draws.bernoulli(generator, input, p))
 
 
-def _bernoulli_method(self: Tensor, p: Operand | None = None, seed: int | None = None) -> Tensor:
+@method
+def exponential_(input: Tensor, lambd: float = 1, *, generator: Source = None) -> Tensor:
+    """Fill the tensor with draws from the exponential distribution of the rate `lambd`."""
+    check = Check("exponential_")
+    check.floats("input", input)
+    draws = _draws.exponential(generator, input.shape, float64) / check.positive("lambd", lambd)
+    return assign(input, draws.astype(input.dtype))
+
+
+# The integers up to 2 to this power are all exact in a float dtype.
+_EXACT_BITS = {bfloat16: 8, float16: 11, float32: 24, float64: 53, bool_: 0}
+
+
+@method
+def random_(
+    input: Tensor, from_: Operand = 0, to: Operand | None = None, *, generator: Source = None
+) -> Tensor:
+    """Fill the tensor with integers from [from_, to). By default, up to what its dtype holds."""
+    dtype = checked(input).dtype
+    if to is None:
+        most = 2 ** _EXACT_BITS[dtype] if dtype in _EXACT_BITS else np.iinfo(dtype.name.lower()).max
+        to = min(most + 1, 2**63 - 1)
+    low, high = (x.item() if isinstance(x, Tensor) else x for x in (from_, to))
+    drawn = int64 if dtype in _EXACT_BITS else dtype
+    integers = _core.random_integers(int(low.real), int(high.real), input.shape, drawn, generator)
+    return assign(input, integers.astype(dtype))
+
+
+def _bernoulli_method(
+    self: Tensor, p: Operand | None = None, seed: int | None = None, *, generator: Source = None
+) -> Tensor:
     """Draw 1 or 0. The tensor holds the probabilities, unless `p` is given."""
-    return bernoulli(self, self if p is None else p, seed)
+    source = generator or generator_for(None if seed == -1 else seed)
+    return _draws.bernoulli(source, self, self if p is None else p)
 
 
 setattr(Tensor, "bernoulli", _bernoulli_method)  # noqa: B010
+setattr(Tensor, "uniform", _uniform_method)  # noqa: B010

@@ -6,6 +6,8 @@
 #include "sorus/core/placement.h"
 #include "sorus/ops/binary.h"
 #include "sorus/ops/element_math.h"
+#include "sorus/ops/higher.h"
+#include "sorus/ops/higher_math.h"
 #include "sorus/ops/special.h"
 #include "sorus/ops/unary.h"
 
@@ -19,6 +21,8 @@ constexpr DType computing_dtype(DType dtype) {
   return size_of(dtype) == 8 ? dtype : DType::Int32;
 }
 
+template <class K, class F>
+constexpr auto kDouble = K::template run<F, double>;
 template <class K, class F>
 constexpr auto kFloats = K::template run<F, float, double>;
 template <class K, class F>
@@ -99,6 +103,15 @@ KernelTable elementwise_kernels(DeviceType device) {
               {prim::shift_left, kIntegers<K, math::ShiftLeft>},
               {prim::shift_right, kIntegers<K, math::ShiftRight>},
               {prim::complex, kComplex<K, math::Complex>},
+              {prim::bessel_j, kDouble<K, math::BesselJ>},
+              {prim::bessel_y, kDouble<K, math::BesselY>},
+              {prim::bessel_ie, kDouble<K, math::BesselIe>},
+              {prim::bessel_ke, kDouble<K, math::BesselKe>},
+              {prim::igamma, kDouble<K, math::Igamma>},
+              {prim::igammac, kDouble<K, math::Igammac>},
+              {prim::betainc, kDouble<K, math::Betainc>},
+              {prim::gamma_quantile, kDouble<K, math::GammaQuantile>},
+              {prim::poisson_quantile, kDouble<K, math::PoissonQuantile>},
           },
           is_single_value};
 }

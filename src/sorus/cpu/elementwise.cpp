@@ -4,6 +4,16 @@
 #include "sorus/cpu/simd.h"
 
 namespace sorus::cpu {
+
+// `block_loop` takes the first of three inputs as a condition.
+template <>
+void block_loop<math::Betainc, double>(void* out, const void* const* inputs, int64_t count) {
+  const auto input = [=](int k, int64_t i) { return static_cast<const double*>(inputs[k])[i]; };
+  for (int64_t i = 0; i < count; ++i) {
+    static_cast<double*>(out)[i] = math::Betainc::apply(input(0, i), input(1, i), input(2, i));
+  }
+}
+
 namespace {
 
 template <class Function, class T>
@@ -17,7 +27,7 @@ BlockLoop best_loop() {
 
 Tensors map(const Call& call, BlockLoop loop, DType dtype, bool is_comparison) {
   const Spec& spec = call.outputs[0];
-  const bool has_condition = call.inputs.size() == 3;
+  const bool has_condition = &call.primitive == &prim::where;
   Tensors outputs;
   outputs.push_back(empty_like_inputs(spec.shape, spec.dtype, call.inputs, kCpu));
   map_blocks(

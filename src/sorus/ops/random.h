@@ -29,6 +29,8 @@ class Generator {
 
   void seed(uint64_t seed);
   Tensor next_key() const;
+  // The seed and the number of draws so far, as two uint64. A copy of the generator shares them.
+  const Tensor& state() const { return state_; }
 
  private:
   Tensor state_;

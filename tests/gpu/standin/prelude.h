@@ -127,6 +127,8 @@ STANDIN_BINARY(pow, fmod, remainder)
 STANDIN_BINARY(fmin, fmax, nextafter)
 STANDIN_BINARY(hypot, atan2, copysign)
 STANDIN_MATH(fma, STANDIN_THREE)
+extern "C" double jn(int, double);
+extern "C" double yn(int, double);
 extern "C" void sincos(double, double*, double*);
 extern "C" void sincosf(float, float*, float*);
 extern "C" int abs(int);

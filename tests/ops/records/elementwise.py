@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import scipy.special
 
@@ -105,6 +107,24 @@ def special_pair(name, reference, dtypes=(ms.float32, ms.float64), low=(-3, -3),
     )
 
 
+def on_shares(name, reference, parameters, **options):
+    """Of a distribution's parameters, and a number between 0 and 1."""
+    return Record(
+        name,
+        getattr(_core, name),
+        reference,
+        samples=[(*[Values((2, 1, 4), 1)] * parameters, Values((3, 1), 0, 1))],
+        empty=[values(*[(0, 3)] * parameters, (3,))],
+        dtypes=(ms.float32, ms.float64),
+        refused=COMPLEX,
+        **options,
+    )
+
+
+def poisson_quantile(rate, p):
+    return (scipy.special.pdtr(np.arange(40), rate[..., None]) < p[..., None]).sum(-1)
+
+
 def complex_of(dtype):
     return ms.complex128 if dtype is ms.float64 else ms.complex64
 
@@ -159,6 +179,20 @@ RECORDS = [
     special("lgamma", scipy.special.gammaln),
     special("digamma", scipy.special.digamma),
     special("zeta", lambda q: scipy.special.zeta(3, q), function=lambda q: ops.zeta(3, q)),
+    *(
+        special(name, partial(reference, 1), low, function=partial(getattr(_core, name), 1))
+        for name, reference, low in [
+            ("bessel_j", scipy.special.jv, -3),
+            ("bessel_y", scipy.special.yv, 1),
+            ("bessel_ie", scipy.special.ive, -3),
+            ("bessel_ke", scipy.special.kve, 1),
+        ]
+    ),
+    special_pair("igamma", scipy.special.gammainc, low=(1, 1)),
+    special_pair("igammac", scipy.special.gammaincc, low=(1, 1)),
+    on_shares("betainc", scipy.special.betainc, 2),
+    on_shares("gamma_quantile", scipy.special.gammaincinv, 1),
+    on_shares("poisson_quantile", poisson_quantile, 1, differentiable=False),
     special_pair("atan2", np.arctan2),
     special_pair("hypot", np.hypot),
     special_pair("copysign", np.copysign),

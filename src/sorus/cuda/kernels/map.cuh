@@ -6,7 +6,7 @@
 
 #include "sorus/cuda/kernels/basics.cuh"
 #include "sorus/cuda/kernels/map.h"
-#include "sorus/ops/element_math.h"
+#include "sorus/ops/higher_math.h"
 
 namespace sorus::cuda {
 
@@ -58,7 +58,6 @@ SORUS_INLINE Packed<T, kWidth> read_operand(const MapArguments& a, int operand, 
   return std::bit_cast<Packed<T, kWidth>>(pack);
 }
 
-// Of three inputs, the first is a condition.
 template <class Function, class Computed, class First, class In>
 SORUS_INLINE auto evaluate(First first, In second, In third) {
   if constexpr (Function::kArity == 1) {
@@ -74,7 +73,7 @@ template <class Function, class Computed, class Out, class In, int kWidth>
 SORUS_INLINE void map(const MapArguments& a) {
   constexpr int kArity = Function::kArity;
   constexpr int kPacks = packs_per_thread(kWidth);
-  using First = std::conditional_t<kArity == 3, bool, In>;
+  using First = std::conditional_t<std::is_same_v<Function, math::Where>, bool, In>;
   const int64_t start = int64_t{blockIdx.x} * (kThreads * kPacks) + threadIdx.x;
 
   // All loads come before the first store, which the compiler would not dare to arrange.
