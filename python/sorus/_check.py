@@ -140,6 +140,14 @@ class Check:
             for extreme in (values.min(), values.max()):
                 self.integer(f"each value of {name}", extreme.item(), 0, most)
 
+    def within(self, name: str, value: object, least: float, most: float = math.inf) -> None:
+        """Check a number, or a tensor's values unless that would mean waiting for a GPU."""
+        if not isinstance(value, Tensor):
+            self.number(name, value, least, most)
+        elif value._gpu is None and value.size:
+            for extreme in (_core.min(value), _core.max(value)):
+                self.number(f"each value of {name}", extreme.item(), least, most)
+
     def exact_shape(self, name: str, tensor: Tensor, *sizes: int | str) -> tuple[int, ...]:
         """Return the shape of a tensor that has `sizes`, among which a name stands for any size."""
         shape = self.shape(name, tensor)

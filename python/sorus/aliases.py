@@ -80,7 +80,18 @@ MODULES: dict[str, str] = {
 DEFERRED: dict[str, tuple[str, ...]] = {
     "": ("train",),
     "nn": ("nn.metrics",),
-    "ops": ("ops.tapers",),
+    "ops": (
+        "ops.distributions",
+        "ops.math.special",
+        "ops.tapers",
+        "ops.spellings",
+        "ops.math.quantiles",
+        "ops.array.bands",
+        "ops.nn.attention",
+        "ops.nn.experts",
+        "ops.nn.fractional",
+        "autodiff.taylor",
+    ),
 }
 
 # Never resolved, only offered: other frameworks' names that look nothing like MindSpore's.

@@ -26,7 +26,7 @@ from sorus.errors import error
 from sorus.parameter import Parameter
 
 
-class _Linearized:
+class Linearized:
     """One call of a function, and the linear map that is its derivative there."""
 
     def __init__(
@@ -74,7 +74,7 @@ def vjp(fn: Function, *inputs: Any, weights: Weights = None, has_aux: bool = Fal
     With `weights`, that function returns a pair, whose second item holds their gradients.
     """
     listed = listed_weights(weights)
-    linear = _Linearized(fn, inputs, range(len(inputs)), has_aux, listed)
+    linear = Linearized(fn, inputs, range(len(inputs)), has_aux, listed)
 
     def pull_back(*v: Any) -> Any:
         found = linear.pull_back(seeds_for(linear.outputs, v))
@@ -95,7 +95,7 @@ def jvp(fn: Function, inputs: Any, v: Any, has_aux: bool = False) -> Any:
     if shapes != given:
         cause = f"jvp: the inputs have the shapes {shapes}, but v has {given}."
         raise error(ValueError, cause, fix="give v a tensor of the same shape for each input.")
-    linear = _Linearized(fn, args, range(len(args)), has_aux)
+    linear = Linearized(fn, args, range(len(args)), has_aux)
     tangents = linear.push_forward(tensors_in(v))
     return linear.result, with_tensors(linear.result, tangents), *linear.aux
 
@@ -112,11 +112,11 @@ def _on_basis(linear_map: Function, domain: Sequence[Tensor], index: int) -> lis
     return [images.reshape(varied.shape + images.shape[1:]) for images in vmap(apply)(basis)]
 
 
-def _by_rows(linear: _Linearized) -> list[list[Tensor]]:
+def _by_rows(linear: Linearized) -> list[list[Tensor]]:
     return [_on_basis(linear.pull_back, linear.outputs, i) for i in range(len(linear.outputs))]
 
 
-def _by_columns(linear: _Linearized) -> list[list[Tensor]]:
+def _by_columns(linear: Linearized) -> list[list[Tensor]]:
     rows: list[list[Tensor]] = [[] for _ in linear.outputs]
     for index, x in enumerate(linear.inputs):
         column = _on_basis(linear.push_forward, linear.inputs, index)
@@ -132,7 +132,7 @@ def _jacobian(blocks: Function, fn: Function, grad_position: Positions, has_aux:
         raise error(ValueError, "A Jacobian's grad_position cannot be None.", fix="give an int.")
 
     def jacobian(*args: Any) -> Any:
-        linear = _Linearized(fn, args, variable_positions(positions, args), has_aux)
+        linear = Linearized(fn, args, variable_positions(positions, args), has_aux)
         rows = [with_tensors(linear.variables, row) for row in blocks(linear)]
         found = with_tensors(linear.result, [row[0] if len(row) == 1 else row for row in rows])
         return (found, *linear.aux) if has_aux else found

@@ -92,7 +92,7 @@ def standard_laplace(shape: Shape, seed: int | None = None) -> Tensor:
     return _draws.laplace(generator_for(seed), shape)
 
 
-def _joint_shape(shape: Shape, *parameters: Operand) -> tuple[int, ...]:
+def joint_shape(shape: Shape, *parameters: Operand) -> tuple[int, ...]:
     """Broadcast a shape with a distribution's parameters, so that every element is drawn anew."""
     shapes = [x.shape for x in parameters if isinstance(x, Tensor)]
     try:
@@ -104,11 +104,11 @@ def _joint_shape(shape: Shape, *parameters: Operand) -> tuple[int, ...]:
 
 
 def normal(shape: Shape, mean: Operand, stddev: Operand, seed: int | None = None) -> Tensor:
-    return randn(_joint_shape(shape, mean, stddev), seed=seed) * stddev + mean
+    return randn(joint_shape(shape, mean, stddev), seed=seed) * stddev + mean
 
 
 def laplace(shape: Shape, mean: Operand, lambda_param: Operand, seed: int | None = None) -> Tensor:
-    return standard_laplace(_joint_shape(shape, mean, lambda_param), seed) * lambda_param + mean
+    return standard_laplace(joint_shape(shape, mean, lambda_param), seed) * lambda_param + mean
 
 
 def uniform(
@@ -117,7 +117,7 @@ def uniform(
     """Draw uniformly from [minval, maxval), as floats or as int32."""
     if as_dtype(dtype) is int32:
         return _draws.integers(generator_for(seed), shape, minval, maxval)
-    shares = rand(_joint_shape(shape, minval, maxval), dtype=dtype, seed=seed)
+    shares = rand(joint_shape(shape, minval, maxval), dtype=dtype, seed=seed)
     return (shares * _core.sub(maxval, minval) + minval).astype(dtype)
 
 
@@ -180,7 +180,7 @@ def _uniform_method(
     if not isinstance(from_, Tensor) and not isinstance(to, Tensor):
         Check("uniform").number("to", to, least=Check("uniform").number("from_", from_))
     shares = _core.uniform(checked(self).shape, self.dtype, generator)
-    return (shares * (_one_value(to) - _one_value(from_)) + _one_value(from_)).astype(self.dtype)
+    return _core.cast(shares * (_one_value(to) - _one_value(from_)) + _one_value(from_), self.dtype)
 
 
 def _one_value(x: Operand) -> Any:
@@ -222,7 +222,7 @@ def random_(
     if to is None:
         most = 2 ** _EXACT_BITS[dtype] if dtype in _EXACT_BITS else np.iinfo(dtype.name.lower()).max
         to = min(most + 1, 2**63 - 1)
-    low, high = (x.item() if isinstance(x, Tensor) else x for x in (from_, to))
+    low, high = (x.item() if isinstance(x, Tensor) else _one_value(x) for x in (from_, to))
     drawn = int64 if dtype in _EXACT_BITS else dtype
     integers = _core.random_integers(int(low.real), int(high.real), input.shape, drawn, generator)
     return assign(input, integers.astype(dtype))

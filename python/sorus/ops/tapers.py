@@ -9,8 +9,9 @@ from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dtype import Type, float32, float64
 from sorus.ops.creation import arange, dtype_or, ones
+from sorus.ops.math.special import bessel_i0e
 
-__all__ = ["bartlett_window", "blackman_window", "hamming_window", "hann_window"]
+__all__ = ["bartlett_window", "blackman_window", "hamming_window", "hann_window", "kaiser_window"]
 
 Length = int | Tensor
 
@@ -59,3 +60,16 @@ def hamming_window(
 def hann_window(window_length: Length, periodic: bool = True, *, dtype: object = None) -> Tensor:
     """The dtype is float64 unless it is given."""
     return _window(_cosines(0.5, 0.5), window_length, periodic, dtype_or(dtype, float64))
+
+
+def kaiser_window(
+    window_length: Length, periodic: bool = True, beta: float = 12.0, *, dtype: object = None
+) -> Tensor:
+    """A larger `beta` narrows the window. The dtype is float64 unless it is given."""
+    peak = abs(Check("kaiser_window").number("beta", beta))
+
+    def height(t: Tensor) -> Tensor:
+        x = (1 - t * t).sqrt() * peak
+        return bessel_i0e(x) / bessel_i0e(Tensor(peak, float64)) * (x - peak).exp()
+
+    return _window(height, window_length, periodic, dtype_or(dtype, float64))

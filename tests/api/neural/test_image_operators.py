@@ -149,6 +149,27 @@ def test_grid_sample(mode, padding_mode, aligned, outside):
     assert_matches(ops.GridSampler2D(mode, padding_mode, aligned), reference, X, normal(2, 3, 4, 2))
 
 
+@pytest.mark.parametrize(
+    ("padding_mode", "aligned", "outside"),
+    [("zeros", False, "constant"), ("border", False, "edge"), ("reflection", True, "reflect")],
+)
+def test_bicubic_grid_sample(padding_mode, aligned, outside):
+    def kernel(d):
+        near, far = (1.25 * d - 2.25) * d * d + 1, -0.75 * (d - 1) * (d - 2) ** 2
+        return np.where(d < 1, near, far * (d < 2))
+
+    def reference(x, grid):
+        places = (grid + 1) / 2 * (np.array([6, 5]) - aligned) - (0 if aligned else 0.5)
+        padded = np.pad(x, [(0, 0), (0, 0), (12, 13), (12, 12)], outside)
+        weights = kernel(abs(places[..., None] - np.arange(-12, 18)))
+        return np.einsum("nchw,nijh,nijw->ncij", padded, weights[..., 1, :], weights[..., 0, :])
+
+    def sample(x, grid):
+        return ops.grid_sample(x, grid, "bicubic", padding_mode, aligned)
+
+    assert_matches(sample, reference, X, normal(2, 3, 4, 2))
+
+
 def test_the_outside_is_zero_even_next_to_infinity():
     grid = Tensor([[[[-9.0, 0.0], [np.inf, 0.0], [np.nan, 0.0]]]])
     assert_close(ops.grid_sample(Tensor([[[[np.inf]]]]), grid), [[[[0, 0, np.nan]]]])
@@ -171,6 +192,14 @@ def test_roi_align(samples, down, across):
     align, rois = ops.ROIAlign(2, 2, 0.5, samples), Tensor([[1.0, 1, 2, 10, 7]])
     assert_matches(lambda x: align(x, rois), reference, X)
     assert align(Tensor(X), rois[:0]).shape == (0, 4, 2, 2)
+
+
+def test_roi_align_of_many_regions_agrees_with_that_of_each():
+    x, align = Tensor(normal(2, 64, 5, 6)), ops.ROIAlign(7, 7, 1.0)
+    rois = Tensor([[0.0, 0, 0, 3, 2], [1, 1, 2, 4, 3]])
+    many = rois.tile((15, 1))
+    assert_close(align(x, many), np.tile(align(x, rois).asnumpy(), (15, 1, 1, 1)))
+    assert_close(ops.grad(align)(x, many), 15 * ops.grad(align)(x, rois).asnumpy())
 
 
 def test_crop_and_resize_fills_the_outside():

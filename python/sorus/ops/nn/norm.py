@@ -9,7 +9,9 @@ from sorus.errors import error
 from sorus.ops.nn._precision import widened
 from sorus.ops.nn._window import geometry
 
-__all__ = ["batch_norm", "group_norm", "layer_norm", "lrn", "rms_norm"]
+__all__ = [
+    "add_layer_norm", "add_rms_norm", "batch_norm", "group_norm", "layer_norm", "lrn", "rms_norm",
+]  # fmt: skip
 
 
 def batch_norm(
@@ -125,6 +127,33 @@ def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, T
     mean_square = _core.mean(_core.square(wide), tuple(range(first, x.ndim)), True)
     factor = _core.rsqrt(mean_square + check.number("epsilon", epsilon, 0))
     return _core.cast(wide * factor * gamma, x.dtype), factor
+
+
+def add_layer_norm(
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    epsilon: float = 1e-5,
+    additional_output: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return the `layer_norm` of the sum, its mean, its reciprocal deviation, and the sum."""
+    check = Check("add_layer_norm")
+    x = _core.add(x1, x2)
+    first = max(x.ndim - len(check.shape("gamma", gamma)), 0)
+    for name, weight in (("gamma", gamma), ("beta", beta)):
+        check.exact_shape(name, weight, *x.shape[first:])
+    epsilon = check.number("epsilon", epsilon, 0)
+    y, mean, variance = standardize_with_moments(x, first, gamma, beta, epsilon)
+    return y, mean, _core.rsqrt(variance + epsilon), x
+
+
+def add_rms_norm(
+    x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return what `rms_norm` gives for the sum, and the sum."""
+    x = _core.add(x1, x2)
+    return *rms_norm(x, gamma, epsilon), x
 
 
 def lrn(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from sorus import _core
@@ -16,6 +17,8 @@ from sorus.ops.nn._window import covered, geometry, spatial, window_count
 from sorus.ops.nn.conv import conv2d
 
 __all__ = ["affine_grid", "crop_and_resize", "deformable_conv2d", "grid_sample"]
+
+_LEAST_SAMPLES_AT_ONCE = 2**20
 
 
 class _Taps(NamedTuple):
@@ -33,6 +36,16 @@ def _linear(places: Tensor) -> _Taps:
     low = _core.floor(_core.stop_gradient(places))
     share = places - low
     return _Taps(_core.stack([low, low + 1], -1), _core.stack([1 - share, share], -1))
+
+
+def _cubic(places: Tensor) -> _Taps:
+    """Keys's kernel, with a = -0.75."""
+    low = _core.floor(_core.stop_gradient(places))
+    t, a = places - low, -0.75
+    inner = [((a + 2) * d - a - 3) * d * d + 1 for d in (t, 1 - t)]
+    outer = [a * d * (1 - d) * (1 - d) for d in (t, 1 - t)]
+    positions = _core.stack([low + step for step in range(-1, 3)], -1)
+    return _Taps(positions, _core.stack([outer[0], *inner, outer[1]], -1))
 
 
 def _nearest(places: Tensor) -> _Taps:
@@ -74,6 +87,26 @@ def _reflected(places: Tensor, low: float, span: float) -> Tensor:
     return low + span - abs((places - low) % (2 * span) - span)
 
 
+_KERNELS = {"bilinear": _linear, "nearest": _nearest, "bicubic": _cubic}
+
+
+def _grid_taps(grid: Tensor, size: int, mode: str, outside: str, aligned: bool) -> _Taps:
+    low, span = (0, size - 1) if aligned else (-0.5, size)
+    places = (_core.widen(grid) + 1) * (span / 2) + low
+    if outside == "zeros":
+        return _KERNELS[mode](_held(places, -3, size + 2))
+
+    def inside(places: Tensor) -> Tensor:
+        mirrored = _reflected(places, low, span) if outside == "reflection" else places
+        return _held(mirrored, 0, size - 1)
+
+    if mode != "bicubic":
+        return _KERNELS[mode](inside(places))
+    # This kernel reaches past the edge from places within it, so each tap is brought in.
+    positions, weights = _cubic(_held(places, -2, size + 1) if outside == "border" else places)
+    return _Taps(inside(positions), weights)
+
+
 @former_keywords(input_x="input", interpolation_mode="mode")
 def grid_sample(
     input: Tensor,
@@ -85,7 +118,7 @@ def grid_sample(
     """Read images or volumes at the (x, y[, z]) in the last axis of `grid`.
 
     -1 and 1 are the outer edges, or with `align_corners` the centres of the outer pixels. `mode` is
-    "bilinear" or "nearest", and `padding_mode` is "zeros", "border" or "reflection".
+    "bilinear", "nearest" or "bicubic", and `padding_mode` is "zeros", "border" or "reflection".
     """
     check = Check("grid_sample")
     check.floats("input", input)
@@ -93,20 +126,11 @@ def grid_sample(
     batch, _, *sizes = check.shape("input", input, 4, 5)
     rank = len(sizes)
     check.exact_shape("grid", grid, batch, *("depth", "height", "width")[-rank:], rank)
-    taps = (
-        _linear if check.choice("mode", mode, ("bilinear", "nearest")) == "bilinear" else _nearest
-    )
+    mode = check.choice("mode", mode, _KERNELS)
     outside = check.choice("padding_mode", padding_mode, ("zeros", "border", "reflection"))
     aligned = check.flag("align_corners", align_corners or False)
 
-    axes = []
-    for i, size in enumerate(sizes):
-        low, span = (0, size - 1) if aligned else (-0.5, size)
-        places = (_core.widen(grid[..., rank - 1 - i]) + 1) * (span / 2) + low
-        if outside == "reflection":
-            places = _reflected(places, low, span)
-        margin = 2 if outside == "zeros" else 0
-        axes.append(taps(_held(places, -margin, size - 1 + margin)))
+    axes = [_grid_taps(grid[..., -1 - i], n, mode, outside, aligned) for i, n in enumerate(sizes)]
     numbers = _core.reshape(_core.arange(0, batch, 1, int64), (batch, *[1] * rank))
     result = _sample(_core.move_axis(_core.widen(input), 1, -1), numbers, axes)
     return _core.cast(_core.move_axis(result, -1, 1), input.dtype)
@@ -264,7 +288,7 @@ def roi_align(
     samples = check.integer("sample_num", sample_num)
     end = check.integer("roi_end_mode", roi_end_mode, 0, 1)
 
-    images = _core.move_axis(_core.widen(features), 1, -1)
+    images = _core.contiguous(_core.move_axis(_core.widen(features), 1, -1))
     regions = _core.cast(_core.stop_gradient(rois), images.dtype)
     start = regions[:, 1:3] * scale
     length = (regions[:, 3:] + end) * scale - start
@@ -276,5 +300,15 @@ def roi_align(
     x = _bin_taps(start[:, 0], length[:, 0], columns, samples, width).crossed(1)
     numbers = _core.cast(regions[:, 0, None, None], int64)
     check.counts("rois[:, 0]", numbers, len(images) - 1)
-    result = _sample(images, numbers, [y, x])
+
+    def pooled(part: slice) -> list[Tensor]:
+        axes = [_Taps(taps.positions[part], taps.weights[part]) for taps in (y, x)]
+        return [_sample(images, numbers[part], axes)]
+
+    # The samples outnumber the outputs 16 times or more. So a few regions are pooled at a time,
+    # and the backward pass reads their samples again instead of keeping them.
+    per_region = rows * columns * y.weights.shape[-1] * x.weights.shape[-1] * images.shape[-1]
+    step = max(max(images.size, _LEAST_SAMPLES_AT_ONCE) // max(per_region, 1), 1)
+    parts = [slice(first, first + step) for first in range(0, max(len(rois), 1), step)]
+    result = _core.concat([_core.recompute(partial(pooled, part))[0] for part in parts], 0)
     return _core.cast(_core.move_axis(result, -1, 1), features.dtype)
