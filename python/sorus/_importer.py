@@ -32,12 +32,15 @@ def install() -> None:
 
 
 def become_mindspore(module: ModuleType) -> None:
-    """Turn the alias package into a view of ours that differs only in its version."""
+    """Turn the alias package into a view of ours that has MindSpore's version."""
     _roots.append("mindspore")
     vars(module)["__version__"] = API_LEVEL
     for name in _missing.public_names(module):
         delattr(module, name)
     _make_view(module, _load(""))
+    # Libraries that serve several frameworks tell their tensors apart by `str(type(x))`.
+    module.Tensor.__module__ = "mindspore.common.tensor"
+    module.Parameter.__module__ = "mindspore.common.parameter"
 
 
 def _is_public(name: str) -> bool:

@@ -80,6 +80,12 @@ def test_pickles_name_classes_under_either_package():
         assert pickle.loads(pickle.dumps(thing)) is thing
 
 
+def test_tensors_have_the_class_path_that_libraries_look_for():
+    x = mindspore.Tensor([1, 2])
+    assert str(type(x)) == "<class 'mindspore.common.tensor.Tensor'>"
+    assert pickle.loads(pickle.dumps(x)).tolist() == [1, 2]
+
+
 def test_import_is_light_and_starts_no_program(python, tmp_path):
     (tmp_path / "入门 示例.py").write_text("""
 import sys
