@@ -38,6 +38,12 @@ def in_mindspore(tmp_path):
 
 
 @pytest.fixture
+def in_pytorch(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    return runner(setting("SORUS_PYTORCH_PYTHON"), environment, tmp_path)
+
+
+@pytest.fixture
 def in_sorus(tmp_path):
     return runner(sys.executable, dict(os.environ), tmp_path)
 

@@ -46,7 +46,9 @@ def _gamma(source: Source, shape: Shape, alpha: Operand, beta: Operand) -> Tenso
 
 
 def _poisson(source: Source, shape: Shape, mean: Operand, dtype: object = int32) -> Tensor:
-    Check("poisson").within("the mean", mean, 0, 2**53)
+    kind = as_dtype(dtype)
+    most = 2**53 if kind.is_floating_point else np.iinfo(numpy_dtype(kind)).max // 2
+    Check("poisson").within("the mean", mean, 0, most)
     return _core.poisson_quantile(mean, _shares(source, joint_shape(shape, mean))).astype(dtype)
 
 
@@ -214,7 +216,10 @@ def uniform_candidate_sampler(
     seed: int = 0,
     remove_accidental_hits: bool = False,
 ) -> Candidates:
-    """Draw classes below `range_max`. Also return how often the true and the drawn are expected."""
+    """Draw classes below `range_max`. Also return how often the true and the drawn are expected.
+
+    `remove_accidental_hits` avoids the true classes, as long as enough others are left.
+    """
     check = Check("uniform_candidate_sampler")
     avoids = check.flag("remove_accidental_hits", remove_accidental_hits)
     return _candidates(

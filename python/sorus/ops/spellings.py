@@ -12,8 +12,10 @@ from sorus import _core
 from sorus._check import Check, Ints
 from sorus._tensor import Operand, Tensor, checked
 from sorus.dtype import int64
+from sorus.errors import error
 from sorus.ops import array, creation
 from sorus.ops.math._operands import distinct_axes
+from sorus.parameter import Parameter
 
 __all__ = [
     "combinations", "fills", "inplace_index_add", "is_nonzero", "make_list", "make_tuple",
@@ -64,12 +66,15 @@ def msort(input: Tensor) -> Tensor:
 
 def stop_gradient_(input: Tensor) -> Tensor:
     """Make the tensor a constant for what is computed from it later, and return it."""
+    if isinstance(input, Parameter):
+        cause = "stop_gradient_ cannot turn a Parameter into a constant."
+        raise error(TypeError, cause, fix="set its requires_grad to False, or use stop_gradient.")
     return array.assign(input, array.stop_gradient(input))
 
 
 def take(input: Tensor, index: Tensor) -> Tensor:
     """Pick elements by their row-major positions."""
-    return checked(input).ravel()[checked(index)]
+    return _core.take(checked(input).ravel(), index, 0)
 
 
 def make_list(*items: Any) -> list[Any]:

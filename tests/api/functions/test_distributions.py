@@ -80,6 +80,7 @@ def test_multinomial_with_replacement():
     ("call", "message"),
     [
         (lambda: ops.poisson((2,), Tensor(-1.0)), "mean must be"),
+        (lambda: ops.poisson((2,), Tensor(1e12)), "mean must be"),
         (lambda: ops.random_poisson((2,), Tensor([np.nan])), "mean must be"),
         (lambda: ops.gamma((2,), Tensor([1.0, -1]), Tensor(1.0)), "alpha must be"),
         (lambda: ops.gamma((2,), ops.ones(3), Tensor(1.0)), "cannot have parameters"),

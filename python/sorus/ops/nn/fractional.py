@@ -39,6 +39,8 @@ def _fixed_windows(
     counts = check.integers("output_size", output_shape, rank)
     if samples is None:
         samples = _core.uniform((*planes, rank), float32)
+    else:
+        check.within("random_samples", samples, 0, 1)
     check.floats("random_samples", samples)
     check.exact_shape("random_samples", samples, *planes, rank)
     samples = _core.widen(_core.stop_gradient(samples))
@@ -70,6 +72,8 @@ def _fractional_max_pool(
     samples: Tensor | None,
 ) -> Any:
     check = Check(f"fractional_max_pool{rank}d")
+    if size is not None and ratio is not None:
+        raise check.refusal(ValueError, "output_ratio", ratio, "None beside an output_size")
     if size is None:
         ratios = [] if ratio is None else check.numbers("output_ratio", ratio)
         if len(ratios) not in (1, rank) or not all(0 < r < 1 for r in ratios):
