@@ -66,6 +66,12 @@ class Check:
             raise self.refusal(ValueError, name, value, wanted)
         return tuple(self.integer(name, item, least) for item in items)
 
+    def items(self, name: str, value: object) -> list[Any]:
+        """Take a list, a tuple or anything else that has items, but no text."""
+        if isinstance(value, str) or not isinstance(value, Iterable):
+            raise self.refusal(TypeError, name, value, "a list or a tuple")
+        return list(value)
+
     def sizes(self, name: str, value: object) -> tuple[int, ...]:
         """Take a shape with at least one axis."""
         return self.integers(name, value, max(len(value), 1) if isinstance(value, Sized) else 1)

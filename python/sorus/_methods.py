@@ -152,10 +152,12 @@ class TensorMethods(_core.TensorBase):
         if min is None and max is None:
             raise error(ValueError, "clamp got neither limit.", fix="give min, max or both.")
         result = _core.identity(self)
-        if min is not None:
-            result = _core.where(_core.less(result, min), min, result)
-        if max is not None:
-            result = _core.where(_core.greater(result, max), max, result)
+        for limit, is_beyond in ((min, _core.less), (max, _core.greater)):
+            if limit is not None:
+                is_replaced = is_beyond(result, limit)
+                if (is_nan := limit != limit) is not False:
+                    is_replaced = _core.logical_or(is_replaced, is_nan)
+                result = _core.where(is_replaced, limit, result)
         return result
 
     clip = clamp
@@ -207,7 +209,7 @@ class TensorMethods(_core.TensorBase):
         return _core.broadcast_to(self, [own[i] if n == -1 else n for i, n in enumerate(shape)])
 
     def expand_as(self, other: Tensor) -> Tensor:
-        return self.broadcast_to(other.shape)
+        return self.broadcast_to(_core.identity(other).shape)
 
     def tile(self, *dims: Any) -> Tensor:
         return _core.tile(self, sizes(dims))
@@ -221,7 +223,7 @@ class TensorMethods(_core.TensorBase):
         """Cut into views of one size (the last may be smaller) or of the listed sizes."""
         axis = _core.wrap_axis("split", axis if dim is None else dim, self.ndim)
         size = split_size_or_sections
-        if not isinstance(size, Sequence):
+        if not isinstance(size, Sequence) and len(_core.as_sizes(size)) == 1:
             (size,) = _core.as_sizes(size)
             if size < 1:
                 raise error(ValueError, f"split got the size {size}.", fix="use 1 or more.")

@@ -16,9 +16,10 @@ define = Table(globals())
 
 def all_finite(inputs: Tensor | Iterable[Tensor]) -> Tensor:
     """Return, as a 0-d tensor, whether no element of any of the tensors is infinite or NaN."""
-    tensors = [inputs] if isinstance(inputs, Tensor) else list(inputs)
+    check = Check("all_finite")
+    tensors = [inputs] if isinstance(inputs, Tensor) else check.items("inputs", inputs)
     for x in tensors:
-        Check("all_finite").shape("each input", x)
+        check.shape("each input", x)
     return reduce(and_, (x.isfinite().all() for x in tensors), Tensor(True))
 
 

@@ -219,12 +219,18 @@ def random_(
 ) -> Tensor:
     """Fill the tensor with integers from [from_, to). By default, up to what its dtype holds."""
     dtype = checked(input).dtype
+    check = Check("random_")
+    if input.is_complex():
+        raise check.refusal(TypeError, "the tensor's dtype", dtype, "a real dtype")
     if to is None:
         most = 2 ** _EXACT_BITS[dtype] if dtype in _EXACT_BITS else np.iinfo(dtype.name.lower()).max
         to = min(most + 1, 2**63 - 1)
-    low, high = (x.item() if isinstance(x, Tensor) else _one_value(x) for x in (from_, to))
+    low: Any = from_.real().item() if isinstance(from_, Tensor) else from_
+    high: Any = to.real().item() if isinstance(to, Tensor) else to
+    for name, bound in (("from_", low), ("to", high)):
+        check.number(name, bound, -(2**63), 2**63)
     drawn = int64 if dtype in _EXACT_BITS else dtype
-    integers = _core.random_integers(int(low.real), int(high.real), input.shape, drawn, generator)
+    integers = _core.random_integers(int(low), int(high), input.shape, drawn, generator)
     return assign(input, integers.astype(dtype))
 
 

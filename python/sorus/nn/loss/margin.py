@@ -131,4 +131,4 @@ class TripletMarginWithDistanceLoss(LossBase):
 
 
 def _euclidean(a: Tensor, b: Tensor) -> Tensor:
-    return root(_core.sum(_core.square(a - b), -1), 2)
+    return root(_core.sum(_core.square(_core.sub(a, b)), -1), 2)

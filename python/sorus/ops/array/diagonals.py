@@ -53,6 +53,7 @@ def diagonal_scatter(
 
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Make the last axis a diagonal of square matrices of zeros."""
+    offset = Check("diag_embed").integer("offset", offset)
     side = axis_and_size("diag_embed", input, -1)[1] + abs(offset)
     zeros = _core.full((*input.shape[:-1], side, side), 0, input.dtype)
     return movedim(diagonal_scatter(zeros, input, offset, -2, -1), (-2, -1), (dim1, dim2))
@@ -122,9 +123,11 @@ def _triangle(
 
 def tril_indices(row: int, col: int, offset: int = 0, *, dtype: object = int64) -> Tensor:
     """Return the rows and the columns of what `tril` keeps."""
+    offset = Check("tril_indices").integer("offset", offset)
     return _triangle("tril_indices", row, col, lambda offsets: offsets <= offset, dtype)
 
 
 def triu_indices(row: int, col: int, offset: int = 0, *, dtype: object = int64) -> Tensor:
     """Return the rows and the columns of what `triu` keeps."""
+    offset = Check("triu_indices").integer("offset", offset)
     return _triangle("triu_indices", row, col, lambda offsets: offsets >= offset, dtype)

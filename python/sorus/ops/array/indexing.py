@@ -126,8 +126,10 @@ def argwhere(input: Tensor) -> Tensor:
 def one_hot(
     indices: Tensor, depth: int, on_value: Operand = 1, off_value: Operand = 0, axis: int = -1
 ) -> Tensor:
-    """An index outside 0 to depth - 1 gives only `off_value`."""
-    return _core.where(_core.one_hot(indices, depth, axis), on_value, off_value)
+    """An index outside 0 to depth - 1 gives only `off_value`. The values get no gradient."""
+    return _core.stop_gradient(
+        _core.where(_core.one_hot(indices, depth, axis), on_value, off_value)
+    )
 
 
 def sequence_mask(lengths: Tensor, maxlen: int | None = None) -> Tensor:

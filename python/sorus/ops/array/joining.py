@@ -18,6 +18,8 @@ __all__ = [
     "row_stack", "split", "stack", "tensor_split", "unbind", "unstack", "vsplit", "vstack",
 ]  # fmt: skip
 
+_MOST_EMPTY_PARTS = 2**20
+
 
 def cat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     return _core.concat(tensors, axis)
@@ -49,7 +51,8 @@ def dstack(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
-    return cat([x if checked(x).ndim > 1 else x.reshape(x.size, 1) for x in tensors], 1)
+    parts = Check("column_stack").items("tensors", tensors)
+    return cat([x if checked(x).ndim > 1 else x.reshape(x.size, 1) for x in parts], 1)
 
 
 def block_diag(*inputs: Tensor) -> Tensor:
@@ -102,7 +105,7 @@ def split(
 
 
 def chunk(input: Tensor, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
-    return checked(input).chunk(chunks, axis)
+    return checked(input).chunk(Check("chunk").integer("chunks", chunks), axis)
 
 
 @method
@@ -112,7 +115,8 @@ def tensor_split(input: Tensor, indices_or_sections: Ints, axis: int = 0) -> tup
     if isinstance(indices_or_sections, tuple | list):
         cuts = [0, *_core.as_sizes(indices_or_sections), size]
     else:
-        parts = Check("tensor_split").integer("indices_or_sections", indices_or_sections, least=1)
+        check, most = Check("tensor_split"), max(size, _MOST_EMPTY_PARTS)
+        parts = check.integer("indices_or_sections", indices_or_sections, 1, most)
         each, longer = divmod(size, parts)
         cuts = [i * each + min(i, longer) for i in range(parts + 1)]
     return tuple(sliced(input, axis, start, stop) for start, stop in itertools.pairwise(cuts))

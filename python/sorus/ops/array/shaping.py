@@ -97,7 +97,7 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 def _each(inputs: Any, shape_for: Callable[[tuple[int, ...]], tuple[int, ...]]) -> Any:
     if isinstance(inputs, tuple | list):
         return tuple(_each(x, shape_for) for x in inputs)
-    return inputs.reshape(shape_for(checked(inputs).shape))
+    return checked(inputs).reshape(shape_for(inputs.shape))
 
 
 def atleast_1d(inputs: Tensor | Sequence[Tensor]) -> Any:
@@ -254,7 +254,8 @@ def _blocks(
     check: Check, x: Tensor, block: Ints, margins: Sequence[Sequence[int]]
 ) -> tuple[tuple[int, ...], list[int], list[int]]:
     """Return the block's size and the margins for every axis but the batch; the last have any."""
-    pairs = [check.integers("each pair of margins", pair, 2, least=0) for pair in margins]
+    listed = check.items("the margins", margins)
+    pairs = [check.integers("each pair of margins", pair, 2, least=0) for pair in listed]
     plain = checked(x).ndim - 1 - len(pairs)
     if plain < 0 or not pairs:
         fix = "give one pair of margins for each of the last axes that is cut into blocks."

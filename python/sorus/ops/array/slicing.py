@@ -74,7 +74,9 @@ def narrow(input: Tensor, axis: int, start: int, length: int) -> Tensor:
     """View `length` positions of one axis."""
     check = Check("narrow")
     axis, size = axis_and_size(check.owner, input, axis)
-    start = check.integer("start", _core.as_sizes(start)[0], -size, size)
+    start = check.integer(
+        "start", start.item() if isinstance(start, Tensor) else start, -size, size
+    )
     start += size if start < 0 else 0
     return sliced(input, axis, start, start + check.count("length", length, size - start))
 

@@ -201,7 +201,8 @@ def min(
 
 @_also_by_axis
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    return _core.argmax(input, dim, keepdim)
+    """Without `dim`, the position among all elements, whatever `keepdim` is."""
+    return _core.argmax(input, dim, dim is not None and keepdim)
 
 
 def argmin(input: Tensor, axis: int | None = None, keepdims: bool = False) -> Tensor:

@@ -47,6 +47,8 @@ def relu6(x: Tensor) -> Tensor:
 def leaky_relu(input: Tensor, alpha: float = 0.2) -> Tensor:
     """x above zero, and alpha · x below."""
     alpha = Check("leaky_relu").number("alpha", alpha)
+    if alpha == 0:  # since zero times infinity is NaN
+        return widened(_core.relu, input)
     pick = _core.maximum if alpha <= 1 else _core.minimum
     return widened(lambda x: pick(x * alpha, x), input)
 

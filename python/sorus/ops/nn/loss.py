@@ -115,14 +115,18 @@ def _elementwise(
     reduction: str,
     weight: Tensor | None = None,
 ) -> Tensor:
+    """As in MindSpore, `weight` gets no gradient, even if it was computed from the prediction."""
     _check_pairing(check, prediction, target)
+    weight = None if weight is None else _core.stop_gradient(weight)
 
     def reduced(x: Tensor) -> Tensor:
         loss = formula(x, _core.widen(target))
         return reduce_loss(check, loss if weight is None else loss * weight, reduction)
 
     if target.dtype.is_floating_point and target.dtype is not prediction.dtype:
-        return reduced(_core.widen(prediction))
+        if prediction.dtype.is_floating_point:
+            return reduced(_core.widen(prediction))
+        prediction = _core.cast(prediction, target.dtype)
     return widened(reduced, prediction)
 
 
@@ -191,7 +195,7 @@ def binary_cross_entropy_with_logits(
     """`binary_cross_entropy` of sigmoid(input). `pos_weight` scales the positive labels' term."""
 
     def formula(x: Tensor, y: Tensor) -> Tensor:
-        scale = 1 if pos_weight is None else 1 + _core.sub(pos_weight, 1) * y
+        scale = 1 if pos_weight is None else 1 + _core.stop_gradient(_core.sub(pos_weight, 1)) * y
         return (1.0 - y) * x - scale * logsigmoid(x)
 
     check = Check("binary_cross_entropy_with_logits")

@@ -43,9 +43,10 @@ def _sparse_cross_entropy(logits: Tensor, labels: Tensor, is_grad: bool) -> Tens
 def _nll_loss(
     logits: Tensor, labels: Tensor, weight: Tensor, reduction: str, ignore_index: int
 ) -> tuple[Tensor, Tensor]:
+    weight = _core.stop_gradient(weight)
     loss = nn.nll_loss(logits, labels, weight, ignore_index, reduction)
     counts = labels != ignore_index
-    weights = _core.take(_core.stop_gradient(weight), _core.where(counts, labels, 0), 0)
+    weights = _core.take(weight, _core.where(counts, labels, 0), 0)
     return loss, _core.sum(_core.where(counts, weights, 0))
 
 

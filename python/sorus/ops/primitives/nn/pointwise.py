@@ -84,7 +84,7 @@ def _probability(check: Check, keep_prob: float | Tensor) -> float:
 
 
 def _apply_mask(x: Tensor, mask: Tensor, keep_prob: float | Tensor) -> Tensor:
-    return _core.where(mask, x / (_probability(Check("Dropout"), keep_prob) or 1), 0)
+    return _core.where(mask, _core.div(x, _probability(Check("Dropout"), keep_prob) or 1), 0)
 
 
 def _make_mask(shape: Ints, keep_prob: float | Tensor, Seed0: int, Seed1: int) -> Tensor:
