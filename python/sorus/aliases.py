@@ -15,6 +15,7 @@ def _under(parent: str, children: str, source: str) -> dict[str, str]:
 MODULES: dict[str, str] = {
     "_checkparam": "_validator",
     "_extends": "_jit",
+    "boost.grad_accumulation": "boost",
     "common": "",
     "common.api": "",
     "common.dtype": "dtype",
@@ -27,7 +28,9 @@ MODULES: dict[str, str] = {
     "dataset.core": "dataset",
     "dataset.core.config": "dataset.config",
     "dataset.engine": "dataset",
+    "dataset.engine.samplers": "dataset.samplers",
     **_under("dataset.engine", "datasets datasets_vision iterators", "dataset"),
+    "dataset.engine.datasets_user_defined": "dataset",
     **_under("dataset.transforms", "c_transforms transforms", "dataset.transforms"),
     "dataset.transforms.vision": "dataset.vision",
     "dataset.transforms.vision.c_transforms": "dataset.vision",
@@ -72,6 +75,7 @@ MODULES: dict[str, str] = {
     **_under("train.metrics", "accuracy metric", "nn.metrics"),
     "train.serialization": "serialization",
     "train.serialization.context": "context",
+    "train.summary.summary_record": "train.summary",
     "utils.dlpack": "utils",
 }
 
@@ -91,6 +95,7 @@ DEFERRED: dict[str, tuple[str, ...]] = {
         "ops.nn.experts",
         "ops.nn.fractional",
         "autodiff.taylor",
+        "ops.summaries",
     ),
 }
 

@@ -11,8 +11,9 @@ from sorus.train import callback, dataset_helper
 from sorus.train.callback import *  # noqa: F403
 from sorus.train.dataset_helper import *  # noqa: F403
 from sorus.train.model import Model
+from sorus.train.summary import SummaryRecord
 
-__all__ = ["Model", "build_train_network"]
+__all__ = ["Model", "SummaryRecord", "build_train_network"]
 __all__ += _managers.__all__
 __all__ += _metrics.__all__
 __all__ += _serialization.__all__

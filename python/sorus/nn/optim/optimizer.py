@@ -125,7 +125,7 @@ class Optimizer(Cell):
     # For subclasses
     hyper_map, hyper_map_reverse = HyperMap(), HyperMap(reverse=True)
     map_, map_reverse = Map(), Map(reverse=True)
-    target = "CPU"
+    _target = "CPU"
     unique = True
     use_parallel = False
     grad_centralization: tuple[bool, ...] = ()  # for each parameter, if any group asks for it
@@ -169,6 +169,20 @@ class Optimizer(Cell):
         if self.__has_read_rate:
             self.assignadd(self.global_step, self.global_step == before)
         return result
+
+    @property
+    def target(self) -> str:
+        """Where MindSpore would update sparse parameters. It has no effect."""
+        return self._target
+
+    @target.setter
+    def target(self, value: str) -> None:
+        self._set_base_target(value)
+
+    def _set_base_target(self, value: str) -> None:
+        """Subclasses that replace the setter call this."""
+        Check(self.cls_name).choice("target", value, ("cpu", "gpu", "ascend"))
+        self._target = value
 
     def __set_rates(self, learning_rate: LearningRate, grouping: Grouping) -> None:
         check = Check(self.cls_name)
