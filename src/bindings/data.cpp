@@ -1,4 +1,4 @@
-// Data pipelines, and the two stages that Python lends them: its functions and its gzip.
+// Data pipelines, their sources, samplers and transforms.
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
@@ -10,9 +10,10 @@
 #include <memory>
 #include <vector>
 
-#include "bindings/gil.h"
+#include "bindings/data_callbacks.h"
 #include "bindings/module.h"
 #include "sorus/core/error.h"
+#include "sorus/data/cifar.h"
 #include "sorus/data/iterator.h"
 #include "sorus/data/mnist.h"
 #include "sorus/data/resize.h"
@@ -21,45 +22,8 @@ namespace sorus::python {
 namespace {
 
 using data::Block;
-using data::Blocks;
 using data::Dataset;
 using data::Iterator;
-
-// Calls a generator function with a block's columns; it yields a tuple of tensors for each row.
-// The Python dataset owns the function: the collector could not see a cycle through this class.
-class PythonTransform final : public data::Transform {
- public:
-  explicit PythonTransform(nb::handle function) : function_(function) {}
-  ~PythonTransform() override {
-    const Gil gil;
-    function_.reset();
-  }
-
-  Blocks operator()(const Block& block, const data::Epoch& epoch) const override {
-    Blocks results;
-    std::vector<Block> run;  // of single rows that are alike
-    const Gil gil;
-    const nb::object function = function_();
-    if (function.is_none()) throw data::Cancelled{};
-    const nb::object rows = function(to_python(block.columns));
-    for (int64_t i = 0; i < block.rows(); ++i) {
-      epoch.throw_if_cancelled();
-      const nb::object row = nb::steal(park_at_shutdown([&] { return PyIter_Next(rows.ptr()); }));
-      if (!row) throw nb::python_error();
-      // Copied at once, as the function may fill the same array again.
-      const Block borrowed = data::as_block(from_python<Tensors>(row));
-      if (!run.empty() && !alike(run.back(), borrowed)) {
-        results.push_back(data::join(std::exchange(run, {})));
-      }
-      run.push_back(data::join({&borrowed, 1}));
-    }
-    results.push_back(data::join(run));
-    return results;
-  }
-
- private:
-  nb::weakref function_;
-};
 
 formats::ReadBytes gunzip(const std::filesystem::path& file) {
   const std::shared_ptr<nb::object> stream(
@@ -92,6 +56,12 @@ formats::ReadBytes gunzip(const std::filesystem::path& file) {
 struct TransformHandle {
   data::TransformPtr transform;
 };
+struct SamplerHandle {
+  data::SamplerPtr sampler;
+};
+struct SourceHandle {
+  std::shared_ptr<const data::Source> source;
+};
 
 void bind_transforms(nb::module_& module) {
   using Handle = TransformHandle;
@@ -111,8 +81,7 @@ void bind_transforms(nb::module_& module) {
           "size"_a, "width"_a.none(), "interpolation"_a)
       .def_static("hwc_to_chw", [] { return Handle{data::hwc_to_chw()}; })
       .def_static("type_cast", [](DType dtype) { return Handle{data::type_cast(dtype)}; })
-      .def_static("python",
-                  [](nb::handle rows) { return Handle{std::make_shared<PythonTransform>(rows)}; })
+      .def_static("python", [](nb::handle rows) { return Handle{python_transform(rows)}; })
       // Transforms one row of contiguous host tensors, into new memory.
       .def("__call__", [](const Handle& self, const Tensors& row) {
         const Block input = data::as_block(row);
@@ -120,29 +89,82 @@ void bind_transforms(nb::module_& module) {
       });
 }
 
-void bind_dataset(nb::module_& module) {
-  nb::enum_<data::Usage>(module, "Usage")
-      .value("all", data::Usage::All)
-      .value("train", data::Usage::Train)
-      .value("test", data::Usage::Test);
-  nb::class_<data::Sampling>(module, "Sampling")
-      .def(nb::init<bool, int64_t, int64_t, int64_t>(), "shuffle"_a, "num_shards"_a, "shard_id"_a,
-           "num_samples"_a);
+void bind_samplers(nb::module_& module) {
+  using Handle = SamplerHandle;
+  using data::Indices;
+  nb::class_<Handle>(module, "Sampler")
+      .def_static("shard",
+                  [](bool shuffle, int64_t num_shards, int64_t shard_id, int64_t offset) {
+                    return Handle{data::shard_sampler({shuffle, num_shards, shard_id, 0, offset})};
+                  })
+      .def_static("sequential",
+                  [](int64_t start) { return Handle{data::sequential_sampler(start)}; })
+      .def_static("subset",
+                  [](Indices rows) { return Handle{data::subset_sampler(std::move(rows))}; })
+      .def_static("replacing", [] { return Handle{data::replacing_sampler()}; })
+      .def_static("weighted",
+                  [](std::vector<double> weights, int64_t count, bool replacement) {
+                    return Handle{data::weighted_sampler(std::move(weights), count, replacement)};
+                  })
+      .def_static("by_class",
+                  [](const Indices& labels, int64_t per_class, bool shuffle) {
+                    return Handle{data::class_sampler(labels, per_class, shuffle)};
+                  })
+      .def_static("python", [](nb::handle chooser) { return Handle{python_sampler(chooser)}; })
+      .def("limited",
+           [](const Handle& self, int64_t most) { return Handle{limited(self.sampler, most)}; })
+      .def("among", [](const Handle& self, const Handle& inner) {
+        return Handle{chained(self.sampler, inner.sampler)};
+      });
+}
 
-  nb::class_<Dataset>(module, "Pipeline")
+void bind_sources(nb::module_& module) {
+  using Handle = SourceHandle;
+  using data::Usage;
+  using Path = const std::filesystem::path&;
+  nb::enum_<Usage>(module, "Usage")
+      .value("all", Usage::All)
+      .value("train", Usage::Train)
+      .value("test", Usage::Test);
+  nb::class_<Handle>(module, "Source")
       .def_static(
           "mnist",
-          [](const std::filesystem::path& folder, data::Usage usage,
-             const data::Sampling& sampling) {
-            return Dataset(data::mnist(folder, usage, gunzip), sampling);
-          },
-          nb::sig("def mnist(folder: str, usage: Usage, sampling: Sampling, /) -> Pipeline"))
-      .def_static("of_tensors",
-                  [](data::Names names, const std::vector<Tensor>& columns,
-                     const data::Sampling& sampling) {
-                    const Tensors tensors(columns.begin(), columns.end());
-                    return Dataset(data::tensor_source(std::move(names), tensors), sampling);
+          [](Path folder, Usage usage) { return Handle{data::mnist(folder, usage, gunzip)}; },
+          nb::sig("def mnist(folder: str, usage: Usage, /) -> Source"))
+      .def_static(
+          "cifar10", [](Path folder, Usage usage) { return Handle{data::cifar10(folder, usage)}; },
+          nb::sig("def cifar10(folder: str, usage: Usage, /) -> Source"))
+      .def_static(
+          "cifar100",
+          [](Path folder, Usage usage) { return Handle{data::cifar100(folder, usage)}; },
+          nb::sig("def cifar100(folder: str, usage: Usage, /) -> Source"))
+      .def_static("of_files",
+                  [](const std::vector<nb::bytes>& paths, const std::vector<int32_t>& labels) {
+                    std::vector<std::string> files;
+                    files.reserve(paths.size());
+                    for (const nb::bytes& path : paths)
+                      files.emplace_back(path.c_str(), path.size());
+                    return Handle{data::file_source(std::move(files), labels)};
                   })
+      .def_static("of_tensors",
+                  [](data::Names names, const std::vector<Tensor>& columns) {
+                    const Tensors tensors(columns.begin(), columns.end());
+                    return Handle{data::tensor_source(std::move(names), tensors)};
+                  })
+      .def_static(
+          "require_folder",
+          [](Path folder, const std::string& holding) { data::require_folder(folder, holding); },
+          nb::sig("def require_folder(folder: str, holding: str, /) -> None"))
+      .def("labels", [](const Handle& self) { return self.source->labels(); });
+}
+
+void bind_dataset(nb::module_& module) {
+  nb::class_<Dataset>(module, "Pipeline")
+      .def_static("of_source",
+                  [](const SourceHandle& rows, const SamplerHandle& order) {
+                    return Dataset(rows.source, order.sampler);
+                  })
+      .def_static("of_stream", &python_stream)
       .def("map",
            [](const Dataset& self, const std::vector<TransformHandle>& handles, data::Names inputs,
               data::Names outputs) {
@@ -162,6 +184,8 @@ void bind_dataset(nb::module_& module) {
 
 void bind_data(nb::module_& module) {
   bind_transforms(module);
+  bind_samplers(module);
+  bind_sources(module);
   bind_dataset(module);
   nb::class_<Iterator>(module, "Epoch")
       .def(

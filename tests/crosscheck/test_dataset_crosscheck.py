@@ -2,6 +2,7 @@ import gzip
 
 import numpy as np
 import pytest
+from PIL import Image
 
 pytestmark = pytest.mark.crosscheck
 
@@ -43,3 +44,92 @@ def test_pipelines_give_the_same_rows(in_mindspore, in_sorus, samples, tmp_path)
         for name in theirs:
             assert ours[name].dtype == theirs[name].dtype
             np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-6, atol=1e-6, err_msg=name)
+
+
+SOURCES = """
+import zlib
+import mindspore.dataset as ds
+
+class Odd(ds.Sampler):
+    def __iter__(self):
+        return iter(range(1, self.dataset_size, 2))
+
+def child(sampler, inner):
+    sampler.add_child(inner)
+    return sampler
+
+def pairs():
+    yield from ([i, i / 2] for i in range(5))
+
+samplers = [
+    ds.SequentialSampler(2, 3), ds.SubsetSampler([4, 0, 4]), ds.PKSampler(3), Odd(), [3, 1],
+    *(ds.DistributedSampler(4, 1, False, offset=offset) for offset in (-1, 0, 2)),
+    child(ds.DistributedSampler(2, 1, False), ds.SequentialSampler(1, 4)),
+]
+for dataset in [
+    *(ds.Cifar10Dataset("10", usage, shuffle=False) for usage in (None, "train", "test")),
+    ds.Cifar100Dataset("100", shuffle=False),
+    ds.ImageFolderDataset("images", shuffle=False, decode=True),
+    ds.ImageFolderDataset("images", shuffle=False, class_indexing={"b": 0, "B": 5}),
+    ds.ImageFolderDataset("images", shuffle=False, extensions=[".png"]),
+    *(ds.ImageFolderDataset("images", sampler=sampler) for sampler in samplers),
+    ds.GeneratorDataset(pairs, ["a", "b"], num_samples=3).batch(2),
+    ds.GeneratorDataset(list(pairs()), ["a", "b"], shuffle=False, num_shards=2, shard_id=1),
+]:
+    print(dataset.get_dataset_size(), dataset.get_col_names(), dataset.output_types())
+    for row in dataset.create_tuple_iterator(num_epochs=1, output_numpy=True):
+        print([(array.shape, zlib.crc32(array.tobytes())) for array in row])
+"""
+
+
+def test_sources_and_samplers_give_the_same_rows(in_mindspore, in_sorus, tmp_path):
+    random = np.random.default_rng(0)
+
+    def path(name):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        return tmp_path / name
+
+    for name in ("10/data_batch_1", "10/data_batch_2", "10/test_batch", "100/train", "100/test"):
+        size = 3074 if name.startswith("100") else 3073
+        random.integers(0, 10, (3, size), np.uint8).tofile(path(f"{name}.bin"))
+    image = Image.fromarray(random.integers(0, 256, (21, 34, 4), np.uint8))
+    for mode in ("RGB", "RGBA", "L", "LA", "P", "1"):
+        image.convert(mode).save(path(f"images/b/{mode}.png"))
+    for mode in ("RGB", "L"):
+        image.convert(mode).save(path(f"images/B/{mode}.jpg"))
+        image.convert(mode).save(path(f"images/B/{mode} 2.JPEG"), progressive=True)
+    Image.fromarray(random.integers(0, 2**16, (5, 4), np.uint16)).save(path("images/a/16.png"))
+    image.convert("RGB").save(path("images/a/图.bmp"))
+    assert in_sorus(SOURCES).splitlines() == in_mindspore(SOURCES).splitlines()
+
+
+RECORD = """
+import sys
+import numpy as np
+import mindspore as ms
+
+with ms.SummaryRecord(sys.argv[1]) as record:
+    for step, plugin in enumerate(["scalar", "tensor", "histogram", "image"]):
+        values = np.arange(12, dtype=np.float32).reshape(1, 3, 2, 2) * 30 - 20
+        record.add_value(plugin, "x", ms.Tensor(values[0, 0, 0, 0] if step == 0 else values))
+        record.record(step)
+"""
+READ = """
+import glob, io, sys
+from mindspore.train.summary_pb2 import Event
+from PIL import Image
+
+file = open(*glob.glob(sys.argv[1] + "/*_MS"), "rb")
+while head := file.read(12):
+    event = Event.FromString(file.read(int.from_bytes(head[:8], "little") + 4)[:-4])
+    event.wall_time = 0
+    for value in event.summary.value:
+        if png := value.image.encoded_image:
+            value.image.encoded_image = Image.open(io.BytesIO(png)).tobytes()
+    print(event)
+"""
+
+
+def test_summaries_hold_the_same_events(in_mindspore, in_sorus):
+    in_sorus(RECORD, "ours")
+    assert in_mindspore(READ, "ours") == in_mindspore(RECORD + READ, "theirs")

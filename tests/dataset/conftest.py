@@ -44,3 +44,12 @@ def labels():
 def default_settings(monkeypatch):
     monkeypatch.setattr(config, "_settings", config._Settings())
     monkeypatch.setattr(sys.modules["sorus.seed"], "_seed", None)
+
+
+@pytest.fixture
+def rows():
+    def read(dataset):
+        iterator = dataset.create_tuple_iterator(output_numpy=True)
+        return [[array.tolist() for array in row] for row in iterator]
+
+    return read

@@ -114,7 +114,7 @@ def test_missing_files(folder):
         ({"num_shards": 2}, RuntimeError),
         ({"shard_id": 2, "num_shards": 2}, ValueError),
         ({"num_parallel_workers": 0}, ValueError),
-        ({"sampler": [0, 1]}, NotImplementedError),
+        ({"sampler": [0, 1], "shuffle": False}, RuntimeError),
         ({"cache": object()}, NotImplementedError),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,22 @@ def column_names(name: str, value: Any) -> list[str]:
         cause = f"{name} is a column's name or a list of names, not {value!r}."
         raise error(TypeError, cause, fix='pass a name such as "image".')
     return names
+
+
+def distinct_names(owner: str, value: Any) -> list[str]:
+    """Return the names of a source's columns."""
+    names = column_names("column_names", value)
+    if not names or len(set(names)) != len(names):
+        cause = f"{owner} got the column names {names}."
+        raise error(ValueError, cause, fix="give each column a name of its own, in column_names.")
+    return names
+
+
+def folder_path(dataset_dir: object) -> str:
+    if not isinstance(dataset_dir, str | os.PathLike):
+        cause = f"dataset_dir is a path, not {dataset_dir!r}."
+        raise error(TypeError, cause, fix="pass the folder that holds the dataset.")
+    return os.fsdecode(dataset_dir)
 
 
 def workers(caller: str, count: int | None) -> None:

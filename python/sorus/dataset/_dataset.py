@@ -13,7 +13,7 @@ from sorus._missing import explain_missing_members
 from sorus._tensor import Array
 from sorus.dataset._checks import column_names, other_options, workers
 from sorus.dataset._iterators import DictIterator, TupleIterator
-from sorus.dataset._operations import Operation, PythonStage, lower
+from sorus.dataset._operations import Operation, lower
 from sorus.errors import warn
 
 Columns: TypeAlias = str | Sequence[str] | None
@@ -34,7 +34,11 @@ class Dataset:
         self._pipeline = pipeline
         self._batch_size: int = 1 if parent is None else parent._batch_size
         self._repeat_count: int = 1 if parent is None else parent._repeat_count
-        self._python_stages: list[PythonStage] = [] if parent is None else [*parent._python_stages]
+        self._classes: dict[str, int] = {} if parent is None else parent._classes
+        # Whether its length can be had without running the user's code.
+        self._is_measurable: bool = parent is None or parent._is_measurable
+        # The engine holds these weakly.
+        self._callbacks: list[object] = [] if parent is None else [*parent._callbacks]
 
     def map(
         self,
@@ -55,7 +59,7 @@ class Dataset:
         inputs = column_names("input_columns", input_columns)
         outputs = column_names("output_columns", output_columns)
         mapped = Dataset(self._pipeline.map(transforms, inputs, outputs), self)
-        mapped._python_stages += python_stages
+        mapped._callbacks += python_stages
         return mapped.project(order) if order else mapped
 
     def shuffle(self, buffer_size: int) -> Dataset:
@@ -76,7 +80,7 @@ class Dataset:
         other_options("batch", kwargs, _REFUSED_BY_BATCH, _WORKER_OPTIONS)
         size = Check("batch").integer("batch_size", batch_size)
         pipeline = self._pipeline.batch(size, Check("batch").flag("drop_remainder", drop_remainder))
-        if pipeline.size == 0 and len(self) > 0 and not pipeline.is_endless:
+        if self._is_measurable and pipeline.size == 0 and len(self) > 0 and not pipeline.is_endless:
             warn(
                 f"{len(self)} rows make no full batch of {size}, so this dataset is empty.",
                 fix="use a smaller batch_size, or drop_remainder=False.",
@@ -130,6 +134,14 @@ class Dataset:
 
     def get_repeat_count(self) -> int:
         return self._repeat_count
+
+    def num_classes(self) -> int | None:
+        """Return how many classes an image folder has, and None for any other source."""
+        return len(self._classes) or None
+
+    def get_class_indexing(self) -> dict[str, int]:
+        """Return the label of each of an image folder's classes."""
+        return dict(self._classes)
 
     def get_col_names(self) -> list[str]:
         return self._pipeline.columns

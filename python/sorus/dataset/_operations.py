@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
@@ -11,6 +12,7 @@ import numpy as np
 
 from sorus import _core
 from sorus._tensor import Array, Tensor
+from sorus.dataset._codecs import UndecodableError
 from sorus.errors import error, users_traceback
 
 Operation: TypeAlias = Callable[..., Any]
@@ -19,6 +21,8 @@ Operation: TypeAlias = Callable[..., Any]
 def as_column(value: object, subject: str, *, copy: bool = False) -> Tensor:
     """View a value as a tensor, with NumPy's choice of dtype: a Python float is float64."""
     try:
+        if isinstance(value, bytes):  # such as a file's, for Decode
+            value, copy = np.frombuffer(value, np.uint8), True
         return Tensor.from_numpy(np.array(value, order="C") if copy else np.asarray(value))
     except (TypeError, ValueError):
         what = "None" if value is None else f"a {type(value).__name__}"
@@ -81,37 +85,51 @@ class PythonStage:
     def __init__(self, functions: Sequence[Operation]) -> None:
         self._functions = functions
 
-    def __call__(self, block: Sequence[Tensor]) -> Iterator[list[Tensor]]:
+    def __call__(self, block: Sequence[Tensor], file: bytes) -> Iterator[list[Tensor]]:
         columns = [tensor.asnumpy() for tensor in block]
         subject = f"The function {_name(self._functions[-1])} given to map returned"
         for row in range(len(columns[0])):
-            values = self._transform(tuple(column[row, ...] for column in columns))
+            values = self._transform(tuple(column[row, ...] for column in columns), file)
             yield [as_column(value, subject) for value in values or (None,)]
 
-    def _transform(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _transform(self, values: tuple[Any, ...], file: bytes) -> tuple[Any, ...]:
         for function in self._functions:
             try:
                 values = as_values(function(*values))
+            except UndecodableError as failure:
+                raise failure.explained(_origin(file)) from None
             except Exception as failure:
-                raise _failed(function, values, failure) from failure
+                raise _failed(function, values, failure, file) from failure
         return values
 
 
-def _failed(function: Operation, values: tuple[Any, ...], failure: Exception) -> RuntimeError:
-    # The first frame is ours. Without it, a call that the function refused leaves no traceback.
-    failure.__traceback__ = failure.__traceback__ and failure.__traceback__.tb_next
-    failure.__traceback__ = users_traceback(failure)
+def _origin(file: bytes) -> str:
+    return f"The row comes from {os.fsdecode(file)!r}." if file else ""
+
+
+def _failed(
+    function: Operation, values: tuple[Any, ...], failure: Exception, file: bytes
+) -> RuntimeError:
     given = ", ".join(
         f"{value.dtype} {value.shape}" if isinstance(value, np.ndarray) else type(value).__name__
         for value in values
     )
-    summary = ": ".join([type(failure).__name__, *str(failure).splitlines()[:1]])
-    return error(
-        RuntimeError,
-        f"The function {_name(function)} given to map raised {summary}",
-        notes=[f"It was called with: {given}."],
+    return failure_of(
+        f"The function {_name(function)} given to map",
+        failure,
+        f"It was called with: {given}.",
+        _origin(file),
         fix="correct the function, or the input_columns that it gets.",
     )
+
+
+def failure_of(subject: str, failure: Exception, *notes: str, fix: str) -> RuntimeError:
+    """Make the error that reports an exception in the user's code to the loop that reads rows."""
+    # The first frame is ours. Without it, a call that the function refused leaves no traceback.
+    failure.__traceback__ = failure.__traceback__ and failure.__traceback__.tb_next
+    failure.__traceback__ = users_traceback(failure)
+    summary = ": ".join([type(failure).__name__, *str(failure).splitlines()[:1]])
+    return error(RuntimeError, f"{subject} raised {summary}", notes=notes, fix=fix)
 
 
 def lower(operations: object) -> tuple[list[_core.Transform], list[PythonStage]]:

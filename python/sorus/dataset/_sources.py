@@ -1,38 +1,28 @@
-"""The datasets that a pipeline starts from: arrays in memory, and the files of MNIST's family."""
+"""Sources that lie in memory: arrays, and the files of MNIST's family and of CIFAR."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sorus import _core
-from sorus._check import Check
-from sorus.dataset._checks import column_names as listed_names
-from sorus.dataset._checks import other_options, workers
+from sorus.dataset._checks import distinct_names, folder_path, other_options, workers
 from sorus.dataset._dataset import Columns, Dataset
 from sorus.dataset._operations import as_column, as_values
+from sorus.dataset.samplers import AnySampler, BuiltinSampler, choose_sampler
 from sorus.errors import error
 
-_REFUSED = {
-    "sampler": "choose the rows with shuffle, num_samples, num_shards and shard_id.",
-    "cache": "leave it out; the files are read once and kept in memory.",
-}
 
-
-def _sampling(
-    shuffle: bool | None, num_samples: int | None, num_shards: int | None, shard_id: int | None
-) -> _core.Sampling:
-    if (num_shards is None) != (shard_id is None):
-        cause = f"num_shards is {num_shards} and shard_id is {shard_id}."
-        raise error(RuntimeError, cause, fix="give both, or neither.")
-    check = Check("The dataset")
-    return _core.Sampling(
-        shuffle=shuffle is None or check.flag("shuffle", shuffle),
-        num_shards=1 if num_shards is None else check.integer("num_shards", num_shards),
-        shard_id=0 if shard_id is None else check.integer("shard_id", shard_id),
-        num_samples=0 if num_samples is None else check.integer("num_samples", num_samples),
-    )
+def sampled(source: _core.Source, sampler: BuiltinSampler) -> Dataset:
+    """Return the rows of a source that a sampler chooses."""
+    callbacks: list[object] = []
+    rows = Dataset(_core.Pipeline.of_source(source, sampler._native(source, callbacks)))
+    rows._callbacks = callbacks
+    rows._is_measurable = not callbacks
+    if rows._is_measurable:
+        len(rows)  # so that a sampler that does not suit the source is refused on this line
+    return rows
 
 
 class NumpySlicesDataset(Dataset):
@@ -48,30 +38,25 @@ class NumpySlicesDataset(Dataset):
         num_samples: int | None = None,
         num_parallel_workers: int | None = 1,
         shuffle: bool | None = None,
-        sampler: None = None,
+        sampler: AnySampler = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
     ) -> None:
         owner = type(self).__name__
         workers(owner, num_parallel_workers)
-        other_options(owner, {"sampler": sampler}, _REFUSED)
         if not isinstance(data, Mapping):
             data = {f"column_{i}": values for i, values in enumerate(as_values(data))}
-        self.column_names = listed_names("column_names", column_names or list(data))
-        if len(set(self.column_names)) != len(self.column_names):
-            cause = f"{owner} got the column names {self.column_names}."
-            raise error(ValueError, cause, fix="give each column a name of its own.")
+        self.column_names = distinct_names(owner, column_names or list(data))
         columns = [as_column(values, f"{owner} got", copy=True) for values in data.values()]
-        sampling = _sampling(shuffle, num_samples, num_shards, shard_id)
-        super().__init__(_core.Pipeline.of_tensors(self.column_names, columns, sampling))
+        self.sampler = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id)
+        rows = sampled(_core.Source.of_tensors(self.column_names, columns), self.sampler)
+        super().__init__(rows._pipeline, rows)
 
 
-class MnistDataset(Dataset):
-    """The idx files in a folder, plain or `.gz`, shuffled unless `shuffle` is False.
+class _PackedImages(Dataset):
+    """A folder of training and test files, which are read into memory at once."""
 
-    The columns are "image" (uint8; 28, 28, 1) and "label" (uint32). `usage` is "train", "test" or,
-    by default, "all".
-    """
+    _read: Callable[[str, _core.Usage], _core.Source]
 
     def __init__(
         self,
@@ -80,24 +65,33 @@ class MnistDataset(Dataset):
         num_samples: int | None = None,
         num_parallel_workers: int | None = None,
         shuffle: bool | None = None,
-        sampler: None = None,
+        sampler: AnySampler = None,
         num_shards: int | None = None,
         shard_id: int | None = None,
         cache: None = None,
     ) -> None:
         workers(type(self).__name__, num_parallel_workers)
-        other_options(type(self).__name__, {"sampler": sampler, "cache": cache}, _REFUSED)
-        if not isinstance(dataset_dir, str | os.PathLike):
-            cause = f"dataset_dir is a path, not {dataset_dir!r}."
-            raise error(TypeError, cause, fix="pass the folder that holds the idx files.")
+        fix = "leave it out; the files are read once and kept in memory."
+        other_options(type(self).__name__, {"cache": cache}, {"cache": fix})
         if usage not in (None, "train", "test", "all"):
             raise error(
                 ValueError, f"usage cannot be {usage!r}.", fix="use 'train', 'test' or 'all'."
             )
-        self.dataset_dir = os.fspath(dataset_dir)
+        self.dataset_dir = folder_path(dataset_dir)
         self.usage = usage or "all"
-        sampling = _sampling(shuffle, num_samples, num_shards, shard_id)
-        super().__init__(_core.Pipeline.mnist(self.dataset_dir, _core.Usage[self.usage], sampling))
+        self.sampler = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id)
+        rows = sampled(self._read(self.dataset_dir, _core.Usage[self.usage]), self.sampler)
+        super().__init__(rows._pipeline, rows)
+
+
+class MnistDataset(_PackedImages):
+    """The idx files in a folder, plain or `.gz`, shuffled unless `shuffle` is False.
+
+    The columns are "image" (uint8; 28, 28, 1) and "label" (uint32). `usage` is "train", "test" or,
+    by default, "all".
+    """
+
+    _read = staticmethod(_core.Source.mnist)
 
 
 class FashionMnistDataset(MnistDataset):
@@ -106,3 +100,19 @@ class FashionMnistDataset(MnistDataset):
 
 class KMnistDataset(MnistDataset):
     """Kuzushiji-MNIST, which is read as MNIST is."""
+
+
+class Cifar10Dataset(_PackedImages):
+    """The `.bin` files of CIFAR-10 in a folder, shuffled unless `shuffle` is False.
+
+    The columns are "image" (uint8; 32, 32, 3) and "label" (uint32). `usage` is "train", "test" or,
+    by default, "all".
+    """
+
+    _read = staticmethod(_core.Source.cifar10)
+
+
+class Cifar100Dataset(_PackedImages):
+    """CIFAR-100, which is read as CIFAR-10 is. Its labels are "coarse_label" and "fine_label"."""
+
+    _read = staticmethod(_core.Source.cifar100)

@@ -7,9 +7,10 @@ from enum import IntEnum
 
 from sorus import _core
 from sorus._check import Check
+from sorus.dataset._codecs import Decode, ToPIL
 from sorus.dataset._operations import NativeTransform
 
-__all__ = ["HWC2CHW", "Inter", "Normalize", "Rescale", "Resize"]
+__all__ = ["HWC2CHW", "Decode", "Inter", "Normalize", "Rescale", "Resize", "ToPIL"]
 
 
 class Inter(IntEnum):

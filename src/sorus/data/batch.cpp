@@ -43,6 +43,9 @@ class Batcher final : public Cursor {
           .note("Row ", rows_before_, " of this epoch is ", a.dtype(), " of shape ", row_shape(a),
                 ", but row ", rows_before_ + later_position, " is ", b.dtype(), " of shape ",
                 row_shape(b), ".")
+          .note(later.file.empty()
+                    ? ""
+                    : cat("They come from '", first.file, "' and '", later.file, "'."))
           .fix(a.dtype() == b.dtype() ? "resize or pad them to one shape before batch."
                                       : "give them one dtype with TypeCast before batch.");
     }
@@ -57,10 +60,10 @@ class Batcher final : public Cursor {
 
 Dataset Dataset::batch(int64_t batch_size, bool drop_remainder) const {
   require_at_least(1, "batch_size", batch_size);
-  const auto [rows, is_endless] = length();
-  const bool has_remainder = !drop_remainder && rows % batch_size != 0;
-  return of<Batcher>(columns(), {rows / batch_size + (has_remainder ? 1 : 0), is_endless},
-                     {*this, batch_size, drop_remainder, here()});
+  return then<Batcher>(columns(), {*this, batch_size, drop_remainder, here()}, [=](Length all) {
+    const bool has_remainder = !drop_remainder && all.rows % batch_size != 0;
+    return Length{all.rows / batch_size + (has_remainder ? 1 : 0), all.is_endless};
+  });
 }
 
 }  // namespace sorus::data

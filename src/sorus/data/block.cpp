@@ -52,6 +52,13 @@ Block take_front(Block& block, int64_t rows) {
   return front;
 }
 
+Block take_next(Blocks& stack, int64_t rows) {
+  if (stack.empty()) return {};
+  Block block = take_front(stack.back(), rows);
+  if (stack.back().empty()) stack.pop_back();
+  return block;
+}
+
 Block join(std::span<const Block> blocks) {
   int64_t rows = 0;
   for (const Block& block : blocks) rows += block.rows();

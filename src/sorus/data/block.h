@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "sorus/core/tensor.h"
 
@@ -13,6 +14,8 @@ namespace sorus::data {
 // or dtypes travel in separate blocks. Whoever receives a block is the only owner of its elements.
 struct Block {
   Tensors columns;
+  // For errors to name: the file that a block of one row was read from, if it had one to itself.
+  std::string file{};
 
   int64_t rows() const { return columns.empty() ? 0 : columns[0].size(0); }
   bool empty() const { return rows() == 0; }
@@ -35,6 +38,8 @@ Tensor window(const Tensor& tensor, const Dims& shape, int64_t first = 0);
 Block empty_like(const Block& model, int64_t rows);
 // Removes up to `rows` rows from the front of `block` and returns them, without copying.
 Block take_front(Block& block, int64_t rows);
+// The same for a stack of blocks, whose next is at the back.
+Block take_next(Blocks& stack, int64_t rows);
 // Copies one or more blocks that are alike into one.
 Block join(std::span<const Block> blocks);
 

@@ -66,7 +66,7 @@ class Projector final : public Cursor {
   Block next(int64_t wanted) override {
     const Block block = input_->next(wanted);
     if (block.empty()) return {};
-    Block kept;
+    Block kept{{}, block.file};
     for (const size_t position : plan_.positions) kept.columns.push_back(block.columns[position]);
     return kept;
   }
@@ -79,26 +79,28 @@ class Projector final : public Cursor {
 }  // namespace
 
 Dataset Dataset::repeat(int64_t count) const {
-  Length total = length();
   if (count != kNoLimit) require_at_least(1, "count", count);
-  if (count == kNoLimit || total.rows > std::numeric_limits<int64_t>::max() / count) {
-    total.is_endless |= total.rows > 0;
-  } else {
-    total.rows *= count;
-  }
-  return of<Repeater>(columns(), total, {*this, count});
+  return then<Repeater>(columns(), {*this, count}, [count](Length total) {
+    if (count == kNoLimit || total.rows > std::numeric_limits<int64_t>::max() / count) {
+      total.is_endless |= total.rows > 0;
+    } else {
+      total.rows *= count;
+    }
+    return total;
+  });
 }
 
 Dataset Dataset::take(int64_t count) const {
   if (count == kNoLimit) return *this;
   require_at_least(1, "count", count);
-  const int64_t rows = length().is_endless ? count : std::min(count, length().rows);
-  return of<Taker>(columns(), {rows}, {*this, count});
+  return then<Taker>(columns(), {*this, count}, [count](Length all) {
+    return Length{all.is_endless ? count : std::min(count, all.rows)};
+  });
 }
 
 Dataset Dataset::project(const Names& names) const {
   require_at_least(1, "The number of columns", std::ssize(names));
-  return of<Projector>(names, length(), {*this, positions_of(names)});
+  return then<Projector>(names, {*this, positions_of(names)});
 }
 
 std::vector<size_t> Dataset::positions_of(const Names& names) const {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "sorus/data/sampler.h"
 #include "sorus/data/source.h"
 #include "sorus/data/stage.h"
 #include "sorus/data/transform.h"
@@ -26,7 +28,9 @@ class Dataset {
   // As a count: every row, or for ever.
   static constexpr int64_t kNoLimit = -1;
 
-  explicit Dataset(const std::shared_ptr<const Source>& source, const Sampling& sampling = {});
+  explicit Dataset(const std::shared_ptr<const Source>& source, const Sampling& sampling = {})
+      : Dataset(source, shard_sampler(sampling)) {}
+  Dataset(const std::shared_ptr<const Source>& source, const SamplerPtr& sampler);
   explicit Dataset(std::shared_ptr<const Stage> stage) : stage_(std::move(stage)) {}
 
   // Passes the columns `inputs` (by default the first) through each transform in turn. The results
@@ -46,9 +50,11 @@ class Dataset {
   std::unique_ptr<Cursor> open(const Epoch& epoch) const { return stage_->open(epoch); }
 
  private:
-  template <class Reader>
-  static Dataset of(Names columns, Length length, typename Reader::Plan plan) {
-    return Dataset(std::make_shared<StageOf<Reader>>(std::move(columns), length, std::move(plan)));
+  // This dataset and one more stage, whose length is `rule` of this one's.
+  template <class Reader, class Rule = std::identity>
+  Dataset then(Names columns, typename Reader::Plan plan, Rule rule = {}) const {
+    const auto measure = [input = stage_, rule]() -> Length { return rule(input->length()); };
+    return Dataset(std::make_shared<StageOf<Reader>>(std::move(columns), measure, std::move(plan)));
   }
   // Throws unless the names are columns, each named once.
   std::vector<size_t> positions_of(const Names& names) const;

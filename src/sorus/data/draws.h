@@ -19,6 +19,9 @@ class Draws {
   }
   // Uniform in [0, bound), with a bias below bound / 2^64.
   uint64_t below(uint64_t bound) { return (static_cast<__uint128_t>(next()) * bound) >> 64; }
+  int64_t up_to(int64_t most) { return static_cast<int64_t>(below(most + 1)); }
+  // Uniform in [0, 1).
+  double uniform() { return static_cast<double>(next() >> 11) * 0x1p-53; }
 
  private:
   Philox stream_;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -30,21 +31,19 @@ class Mapper final : public Cursor {
 
   Block next(int64_t wanted) override {
     if (ready_.empty()) transform(input_->next(wanted));
-    if (ready_.empty()) return {};
-    Block block = take_front(ready_.back(), wanted);
-    if (ready_.back().empty()) ready_.pop_back();
-    return block;
+    return take_next(ready_, wanted);
   }
 
  private:
   void transform(Block block) {
     if (block.empty()) return;
-    Block chosen;
+    const std::string file = block.file;
+    Block chosen{{}, file};
     for (const size_t position : plan_.inputs) chosen.columns.push_back(block.columns[position]);
     for (const Block& outputs : run(plan_.chain, std::move(chosen), epoch_)) {
       require_named(outputs);
       const Block inputs = take_front(block, outputs.rows());
-      Block result;
+      Block result{{}, file};
       for (const auto [is_output, position] : plan_.picks) {
         result.columns.push_back((is_output ? outputs : inputs).columns[position]);
       }
@@ -106,7 +105,7 @@ Dataset Dataset::map(const Transforms& transforms, Names inputs, Names outputs) 
   for (const auto [is_output, position] : plan.picks) {
     names.push_back((is_output ? outputs : before)[position]);
   }
-  return of<Mapper>(std::move(names), length(), std::move(plan));
+  return then<Mapper>(std::move(names), std::move(plan));
 }
 
 }  // namespace sorus::data

@@ -5,7 +5,6 @@
 #include <map>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <vector>
 
 #include "sorus/core/error.h"
@@ -26,22 +25,6 @@ struct Pair {
 
 // By the start of their names: "t10k", "train".
 using Pairs = std::map<std::string, Pair>;
-
-// Sorted, without hidden ones such as macOS's "._train-images-idx3-ubyte".
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code failure;
-  for (fs::directory_iterator it(folder, failure), end; it != end; it.increment(failure)) {
-    if (!it->path().filename().string().starts_with('.')) entries.push_back(it->path());
-  }
-  std::ranges::sort(entries);
-  return entries;
-}
-
-bool is_folder(const fs::path& path) {
-  std::error_code failure;
-  return fs::is_directory(path, failure);
-}
 
 // "Train-Images.idx3-ubyte.gz" gives "train-images-idx3-ubyte".
 std::string usual_name(const fs::path& path) {
@@ -95,16 +78,6 @@ Names find_below(const fs::path& folder, Usage usage, int depth = 2) {
   return found;
 }
 
-std::string contents(const fs::path& folder) {
-  constexpr size_t kMostShown = 6;
-  Names names;
-  for (const fs::path& entry : entries_of(folder)) names.push_back(entry.filename().string());
-  if (names.empty()) return "The folder is empty, or cannot be read.";
-  const size_t others = names.size() - std::min(names.size(), kMostShown);
-  names.resize(names.size() - others);
-  return cat("The folder holds ", quoted(names), others ? cat(" and ", others, " more.") : ".");
-}
-
 Error no_files(const fs::path& folder, Usage usage) {
   const std::string_view part = usage == Usage::Test ? "t10k" : "train";
   const std::string cause = cat("There are no files like ", part, kImages, " and ", part, kLabels,
@@ -147,14 +120,7 @@ Block read_pair(const fs::path& folder, const std::string& part, const Pair& pai
 
 std::shared_ptr<const Source> mnist(const fs::path& folder, Usage usage,
                                     const formats::Gunzip& gunzip) {
-  if (std::error_code failure; !fs::is_directory(folder, failure)) {
-    throw value_error("'", folder.string(), "' is not a folder",
-                      failure ? cat(": ", failure.message(), ".") : ".")
-        .note(folder.is_relative()
-                  ? cat("The path starts from '", fs::current_path(failure).string(), "'.")
-                  : "")
-        .fix("pass the folder that holds files like train", kImages, ".");
-  }
+  require_folder(folder, cat("files like train", kImages));
   const Pairs pairs = find_pairs(folder, usage);
   if (pairs.empty()) throw no_files(folder, usage);
 

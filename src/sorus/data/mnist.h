@@ -1,15 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <memory>
 
-#include "sorus/data/source.h"
+#include "sorus/data/files.h"
 #include "sorus/formats/idx.h"
 
 namespace sorus::data {
-
-enum class Usage : uint8_t { All, Train, Test };
 
 // Reads the idx files of MNIST, or of a dataset in its format, from a folder into memory. The
 // columns are "image" (uint8; height, width, 1) and "label" (uint32). Test rows come first.

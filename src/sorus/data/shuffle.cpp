@@ -23,7 +23,7 @@ class Shuffler final : public Cursor {
   };
 
   Shuffler(const Plan& plan, const Epoch& epoch)
-      : input_(plan.input.open(epoch.repetition(kInputOrder))), draws_({epoch.seed, epoch.number}) {
+      : input_(plan.input.open(epoch.before())), draws_({epoch.seed, epoch.number}) {
     for (Slot slot; std::ssize(slots_) < plan.buffer_size && refill(slot);) {
       slots_.push_back(std::exchange(slot, {}));
     }
@@ -49,12 +49,12 @@ class Shuffler final : public Cursor {
       }
       draw();
     }
-    return take_front(block, rows);
+    Block drawn = take_front(block, rows);
+    drawn.file = model->file;
+    return drawn;
   }
 
  private:
-  // Gives the stages before this one draws that are independent of its own.
-  static constexpr uint64_t kInputOrder = ~uint64_t{0};
   static constexpr int64_t kRowsPerRead = 64;
 
   struct Slot {
@@ -70,8 +70,9 @@ class Shuffler final : public Cursor {
       incoming_ = input_->next(kRowsPerRead);
       incoming_row_ = 0;
       if (incoming_.empty()) return false;
-      if (!model_ || !alike(*model_, incoming_)) {
-        model_ = std::make_shared<const Block>(empty_like(incoming_, 0));
+      if (!model_ || !alike(*model_, incoming_) || model_->file != incoming_.file) {
+        model_ =
+            std::make_shared<const Block>(Block{empty_like(incoming_, 0).columns, incoming_.file});
       }
     }
     slot.model = model_;
@@ -99,7 +100,7 @@ class Shuffler final : public Cursor {
 
 Dataset Dataset::shuffle(int64_t buffer_size) const {
   require_at_least(1, "buffer_size", buffer_size);
-  return of<Shuffler>(columns(), length(), {*this, buffer_size});
+  return then<Shuffler>(columns(), {*this, buffer_size});
 }
 
 }  // namespace sorus::data

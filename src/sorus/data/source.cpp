@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <forward_list>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -37,6 +36,12 @@ class TensorSource final : public Source {
 
   Names columns() const override { return names_; }
   int64_t size() const override { return all_.rows(); }
+  std::vector<int64_t> labels() const override {
+    const auto named = std::ranges::find(names_, "label");
+    const Tensor& column = all_.columns[named == names_.end() ? 0 : named - names_.begin()];
+    if (named == names_.end() || column.dtype() != DType::UInt32 || column.rank() != 1) return {};
+    return {column.data<uint32_t>(), column.data<uint32_t>() + column.numel()};
+  }
   Block read(std::span<const int64_t> indices) const override {
     Block block = empty_like(all_, std::ssize(indices));
     for (size_t i = 0; i < names_.size(); ++i) {
@@ -51,37 +56,17 @@ class TensorSource final : public Source {
   std::forward_list<Storage::Anchor> anchors_;  // their owner may also use them on the GPU
 };
 
-int64_t sample_count(int64_t size, const Sampling& sampling) {
-  const int64_t share = size == 0 ? 0 : (size - 1) / sampling.num_shards + 1;
-  return sampling.num_samples == 0 ? share : std::min(share, sampling.num_samples);
-}
-
-std::vector<int64_t> sample(int64_t size, const Sampling& sampling, const Epoch& epoch) {
-  std::vector<int64_t> order(size);
-  std::iota(order.begin(), order.end(), 0);
-  if (sampling.shuffle) {
-    Draws draws({sampling.num_shards > 1 ? epoch.shard_seed : epoch.seed, epoch.number});
-    for (int64_t left = size; left > 1; --left)
-      std::swap(order[left - 1], order[draws.below(left)]);
-  }
-  std::vector<int64_t> share(sample_count(size, sampling));
-  for (int64_t i = 0; i < std::ssize(share); ++i) {
-    share[i] = order[(i * sampling.num_shards + sampling.shard_id) % size];
-  }
-  return share;
-}
-
-class Sampler final : public Cursor {
+class SourceReader final : public Cursor {
  public:
   struct Plan {
     std::shared_ptr<const Source> source;
-    Sampling sampling;
+    SamplerPtr sampler;
   };
 
-  Sampler(const Plan& plan, const Epoch& epoch)
+  SourceReader(const Plan& plan, const Epoch& epoch)
       : source_(*plan.source),
         epoch_(epoch),
-        order_(sample(source_.size(), plan.sampling, epoch)),
+        order_(plan.sampler->draw(source_.size(), epoch)),
         unread_(order_) {}
 
   Block next(int64_t wanted) override {
@@ -121,16 +106,9 @@ std::shared_ptr<const Source> tensor_source(Names names, Tensors columns) {
   return std::make_shared<TensorSource>(std::move(names), Block{std::move(columns)});
 }
 
-Dataset::Dataset(const std::shared_ptr<const Source>& source, const Sampling& sampling) {
-  require_at_least(1, "num_shards", sampling.num_shards);
-  require_at_least(0, "num_samples", sampling.num_samples);
-  if (sampling.shard_id < 0 || sampling.shard_id >= sampling.num_shards) {
-    throw value_error("shard_id is ", sampling.shard_id, ", but num_shards is ",
-                      sampling.num_shards, ".")
-        .fix("use a shard_id from 0 to ", sampling.num_shards - 1, ".");
-  }
-  *this =
-      of<Sampler>(source->columns(), {sample_count(source->size(), sampling)}, {source, sampling});
-}
+Dataset::Dataset(const std::shared_ptr<const Source>& source, const SamplerPtr& sampler)
+    : Dataset(std::make_shared<StageOf<SourceReader>>(
+          source->columns(), [=] { return Length{sampler->count(source->size())}; },
+          SourceReader::Plan{source, sampler})) {}
 
 }  // namespace sorus::data

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -35,6 +36,8 @@ struct Epoch {
     inner.number = Draws({number, index}).next();
     return inner;
   }
+  // For the stages before one that draws, so that their draws are independent of its own.
+  Epoch before() const { return repetition(~uint64_t{0}); }
   // To be called between pieces of work that may take long.
   void throw_if_cancelled() const {
     if (cancelled != nullptr && cancelled->load(std::memory_order_relaxed)) throw Cancelled{};
@@ -54,19 +57,23 @@ struct Length {
   bool is_endless = false;
 };
 
+// Works out a length when it is asked for, since a stream may have to be read to its end for it.
+using Measure = std::function<Length()>;
+
 class Stage {
  public:
-  Stage(Names columns, Length length) : columns_(std::move(columns)), length_(length) {}
+  Stage(Names columns, Measure measure)
+      : columns_(std::move(columns)), measure_(std::move(measure)) {}
   virtual ~Stage() = default;
 
   const Names& columns() const { return columns_; }
-  Length length() const { return length_; }
+  Length length() const { return measure_(); }
   // The stage must outlive the cursor.
   virtual std::unique_ptr<Cursor> open(const Epoch& epoch) const = 0;
 
  private:
   Names columns_;
-  Length length_;
+  Measure measure_;
 };
 
 // A stage that holds a `Reader::Plan`, and whose cursors are `Reader(plan, epoch)`.
@@ -75,8 +82,8 @@ class StageOf final : public Stage {
  public:
   using Plan = typename Reader::Plan;
 
-  StageOf(Names columns, Length length, Plan plan)
-      : Stage(std::move(columns), length), plan_(std::move(plan)) {}
+  StageOf(Names columns, Measure measure, Plan plan)
+      : Stage(std::move(columns), std::move(measure)), plan_(std::move(plan)) {}
 
   const Plan& plan() const { return plan_; }
   std::unique_ptr<Cursor> open(const Epoch& epoch) const override {

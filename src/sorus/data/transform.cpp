@@ -72,12 +72,19 @@ void append(Transforms& chain, const TransformPtr& next) {
 }
 
 Blocks run(const Transforms& chain, Block block, const Epoch& epoch) {
+  const std::string file = block.file;
   Blocks blocks;
   blocks.push_back(std::move(block));
   for (const TransformPtr& transform : chain) {
     const Scoped blame(pinned_place(), &transform->place());
-    for (const Block& input : std::exchange(blocks, {})) {
-      for (Block& output : (*transform)(input, epoch)) blocks.push_back(std::move(output));
+    for (Block& input : std::exchange(blocks, {})) {
+      input.file = file;
+      try {
+        for (Block& output : (*transform)(input, epoch)) blocks.push_back(std::move(output));
+      } catch (Error& error) {
+        if (file.empty()) throw;
+        throw std::move(error).note("The row comes from '", file, "'.");
+      }
     }
   }
   return blocks;
