@@ -62,17 +62,19 @@ def pairs():
     yield from ([i, i / 2] for i in range(5))
 
 samplers = [
-    ds.SequentialSampler(2, 3), ds.SubsetSampler([4, 0, 4]), ds.PKSampler(3), Odd(), [3, 1],
+    ds.SequentialSampler(2, 3), ds.SubsetSampler([4, 0, 4]), Odd(), [3, 1],
     *(ds.DistributedSampler(4, 1, False, offset=offset) for offset in (-1, 0, 2)),
     child(ds.DistributedSampler(2, 1, False), ds.SequentialSampler(1, 4)),
 ]
 for dataset in [
-    *(ds.Cifar10Dataset("10", usage, shuffle=False) for usage in (None, "train", "test")),
-    ds.Cifar100Dataset("100", shuffle=False),
+    ds.Cifar10Dataset("10", sampler=ds.SequentialSampler(9998, 4)),
+    ds.Cifar10Dataset("10", "test", 3, shuffle=False),
+    ds.Cifar100Dataset("100", "test", 3, shuffle=False),
     ds.ImageFolderDataset("images", shuffle=False, decode=True),
-    ds.ImageFolderDataset("images", shuffle=False, class_indexing={"b": 0, "B": 5}),
+    ds.ImageFolderDataset("images", shuffle=False, class_indexing={"b": 0, "B": 5, "a": 2}),
     ds.ImageFolderDataset("images", shuffle=False, extensions=[".png"]),
     *(ds.ImageFolderDataset("images", sampler=sampler) for sampler in samplers),
+    ds.ImageFolderDataset("images", sampler=ds.PKSampler(3)).project("label"),
     ds.GeneratorDataset(pairs, ["a", "b"], num_samples=3).batch(2),
     ds.GeneratorDataset(list(pairs()), ["a", "b"], shuffle=False, num_shards=2, shard_id=1),
 ]:
@@ -89,14 +91,15 @@ def test_sources_and_samplers_give_the_same_rows(in_mindspore, in_sorus, tmp_pat
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         return tmp_path / name
 
-    for name in ("10/data_batch_1", "10/data_batch_2", "10/test_batch", "100/train", "100/test"):
-        size = 3074 if name.startswith("100") else 3073
-        random.integers(0, 10, (3, size), np.uint8).tofile(path(f"{name}.bin"))
+    for name, size in {"10/data_batch_1": 3073, "10/test_batch": 3073, "100/test": 3074}.items():
+        random.integers(0, 10, (10_000, size), np.uint8).tofile(path(f"{name}.bin"))
     image = Image.fromarray(random.integers(0, 256, (21, 34, 4), np.uint8))
     for mode in ("RGB", "RGBA", "L", "LA", "P", "1"):
         image.convert(mode).save(path(f"images/b/{mode}.png"))
+    turned = Image.Exif()
+    turned[0x0112] = 6
     for mode in ("RGB", "L"):
-        image.convert(mode).save(path(f"images/B/{mode}.jpg"))
+        image.convert(mode).save(path(f"images/B/{mode}.jpg"), exif=turned)
         image.convert(mode).save(path(f"images/B/{mode} 2.JPEG"), progressive=True)
     Image.fromarray(random.integers(0, 2**16, (5, 4), np.uint16)).save(path("images/a/16.png"))
     image.convert("RGB").save(path("images/a/图.bmp"))
@@ -110,7 +113,7 @@ import mindspore as ms
 
 with ms.SummaryRecord(sys.argv[1]) as record:
     for step, plugin in enumerate(["scalar", "tensor", "histogram", "image"]):
-        values = np.arange(12, dtype=np.float32).reshape(1, 3, 2, 2) * 30 - 20
+        values = np.arange(12, dtype=np.float32).reshape(1, 3, 2, 2) * 20
         record.add_value(plugin, "x", ms.Tensor(values[0, 0, 0, 0] if step == 0 else values))
         record.record(step)
 """

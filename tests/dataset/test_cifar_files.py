@@ -50,7 +50,8 @@ def test_cifar100_has_two_labels(tmp_path, rows):
 
 
 def test_classes_can_be_sampled(cifar, labels):
-    assert labels(Cifar10Dataset(cifar, "train", sampler=PKSampler(2))) == [0, 0, 1, 1, 9, 9]
+    dataset = Cifar10Dataset(cifar, "train", sampler=PKSampler(2))
+    assert (len(dataset), labels(dataset)) == (6, [0, 0, 1, 1, 9, 9])
 
 
 def test_letter_case_and_clutter_do_not_matter(cifar, labels):

@@ -1,5 +1,6 @@
 import gc
 import itertools
+import time
 import weakref
 
 import numpy as np
@@ -84,6 +85,19 @@ def test_rows_may_differ_in_shape_and_reuse_an_array(rows):
     assert rows(GeneratorDataset(source, "x").take(2).batch(2)) == [[[[1, 1], [2, 2]]]]
 
 
+def test_two_iterators_can_read_one_generator():
+    dataset = GeneratorDataset((time.sleep(0.001) or i for i in range(40)), "x")
+    pairs = [(a.item(), b.item()) for [a], [b] in zip(dataset, dataset, strict=True)]
+    assert pairs == [(i, i) for i in range(40)]
+
+
+def test_a_generator_that_failed_does_not_become_a_short_one(rows):
+    dataset = GeneratorDataset((1 // i for i in (1, 0, 1)), "x")
+    for _ in range(2):
+        with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+            rows(dataset)
+
+
 def test_a_source_that_does_not_rewind_warns(rows):
     dataset = GeneratorDataset(Cursor(), ["x", "y"])
     assert rows(dataset) == SQUARES
@@ -114,6 +128,7 @@ def test_an_exception_names_its_row(source):
         ([(1, None)], {}, TypeError, "gave None"),
         ([(1, "cat")], {}, TypeError, "gave a str"),
         (lambda: None, {}, RuntimeError, "not iterable"),
+        (Indexed, {}, TypeError, "is a class"),
         ("data.csv", {}, TypeError, "a generator function"),
     ],
 )

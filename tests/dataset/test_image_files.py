@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sorus.dataset import ImageFolderDataset, PKSampler, vision
+from sorus.dataset import ImageFolderDataset, PKSampler, config, vision
 from sorus.errors import SorusWarning
 
 RGB = np.random.default_rng(0).integers(0, 256, (4, 6, 3), dtype=np.uint8)
@@ -129,6 +129,13 @@ def test_choosing_files(root, labels):
     assert labels(ImageFolderDataset(root, class_indexing={"dog": 7})) == [7, 7]
     assert labels(ImageFolderDataset(root, sampler=PKSampler(1))) == [0, 1, 2]
     assert labels(ImageFolderDataset(root, shuffle=False, num_shards=2, shard_id=1)) == [1, 2]
+
+
+def test_sampling_by_class_reaches_every_file(root, rows):
+    config.set_seed(0)
+    (root / "dog" / "a.png").write_bytes(saved(GREY))
+    dogs = ImageFolderDataset(root, sampler=PKSampler(1), class_indexing={"dog": 0})
+    assert {bytes(image) for image, _ in rows(dogs.repeat(20))} == {saved(RGB), saved(GREY)}
 
 
 def test_clutter_is_left_out(root):

@@ -44,8 +44,10 @@ class Backwards(ds.Sampler):
         ([], []),
     ],
 )
-def test_fixed_orders(sampler, expected):
-    assert two_epochs(sampler) == [expected] * 2
+def test_fixed_orders(sampler, expected, labels):
+    rows = dataset(sampler)
+    assert len(rows) == len(expected)
+    assert labels(rows.repeat(2)) == expected * 2
 
 
 def test_shuffled_shards_share_out_the_rows_anew_in_each_epoch():

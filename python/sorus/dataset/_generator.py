@@ -15,8 +15,9 @@ from sorus._tensor import Tensor
 from sorus.dataset._checks import distinct_names, other_options, workers
 from sorus.dataset._dataset import Columns, Dataset
 from sorus.dataset._operations import as_column, failure_of
+from sorus.dataset._replay import replayable
 from sorus.dataset._sources import sampled
-from sorus.dataset.samplers import AnySampler, Replay, choose_sampler, is_one_shot
+from sorus.dataset.samplers import AnySampler, choose_sampler
 from sorus.dtype import as_dtype
 from sorus.errors import error, warn
 
@@ -60,6 +61,9 @@ class GeneratorDataset(Dataset):
         ):
             wanted = "a sequence, an iterable or a generator function"
             raise Check(owner).refusal(TypeError, "source", source, wanted)
+        if isinstance(source, type) and hasattr(source, "__getitem__"):
+            cause = f"The source {source.__name__} is a class, but rows come from an instance."
+            raise error(TypeError, cause, fix=f"write {source.__name__}(...), with brackets.")
         self.source = source
         self.source_len = len(source) if isinstance(source, Sized) else -1
         self.column_names = distinct_names(owner, column_names)
@@ -94,7 +98,7 @@ class _Reader:
         self, source: Any, columns: list[str], dtypes: Sequence[Any] | None, most: int | None
     ) -> None:
         self.name = getattr(source, "__name__", type(source).__name__)
-        self._source: Any = Replay(source) if is_one_shot(source) else source
+        self._source = replayable(source)
         self._columns = columns
         self._dtypes = [as_dtype(dtype) for dtype in dtypes or ()]
         self._most = most or None
@@ -137,8 +141,8 @@ class _Reader:
             warn(cause, fix="make it start afresh each time, as by a reset in __iter__.")
 
     def _failed(self, failure: Exception, index: int) -> RuntimeError:
-        subject = f"The source {self.name}"
-        return failure_of(subject, failure, f"It was asked for row {index}.", fix="correct it.")
+        subject, note = f"The source {self.name}", f"It was asked for row {index}."
+        return failure_of(subject, failure, note, fix="correct the source, or that row's data.")
 
     def _row(self, item: object, index: int) -> list[Tensor]:
         values = item if isinstance(item, tuple | list) else (item,)

@@ -26,6 +26,8 @@ def as_column(value: object, subject: str, *, copy: bool = False) -> Tensor:
         return Tensor.from_numpy(np.array(value, order="C") if copy else np.asarray(value))
     except (TypeError, ValueError):
         what = "None" if value is None else f"a {type(value).__name__}"
+        if isinstance(value, np.ndarray):
+            what = f"an array of dtype {value.dtype}"
         cause = f"{subject} {what}, which is not an array of numbers."
         fix = "return the result." if value is None else "use numbers, in rows of equal length."
         raise error(TypeError, cause, fix=fix) from None

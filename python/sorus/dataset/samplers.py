@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator, Sized
-from itertools import islice, tee
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dataset._operations import failure_of
+from sorus.dataset._replay import replayable
 from sorus.errors import error
 
 __all__ = [
@@ -154,7 +154,7 @@ class WeightedRandomSampler(BuiltinSampler):
 
 
 class PKSampler(BuiltinSampler):
-    """`num_val` rows of each class in turn. Those of a smaller class repeat."""
+    """`num_val` random rows of each class in turn. `shuffle` is for the order of the classes."""
 
     def __init__(
         self,
@@ -252,21 +252,6 @@ def _indices(values: Iterable[Any]) -> list[int]:
     ]
 
 
-class Replay:
-    """Lets a one-shot iterator be read in every epoch, by keeping all that it has yielded."""
-
-    def __init__(self, iterator: Iterator[Any]) -> None:
-        [self._start] = tee(iterator, 1)
-
-    def __iter__(self) -> Iterator[Any]:
-        return copy.copy(self._start)
-
-
-def is_one_shot(value: object) -> bool:
-    """Whether it is a generator or a built-in iterator. A user's class may rewind in `__iter__`."""
-    return isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools")
-
-
 def as_sampler(sampler: Any) -> BuiltinSampler:
     """Take a sampler, indices, or anything that yields them anew for each epoch."""
     if isinstance(sampler, BuiltinSampler):
@@ -274,7 +259,7 @@ def as_sampler(sampler: Any) -> BuiltinSampler:
     if isinstance(sampler, int | list | tuple | range | np.ndarray):
         return SubsetSampler(sampler)
     if isinstance(sampler, Iterable) and not isinstance(sampler, str):
-        return _Iterated(Replay(iter(sampler)) if is_one_shot(sampler) else sampler)
+        return _Iterated(replayable(sampler))
     wanted = "a sampler or an iterable of indices"
     raise Check("The dataset").refusal(TypeError, "sampler", sampler, wanted)
 

@@ -75,7 +75,8 @@ def _histogram(array: Array) -> bytes:
     if finite.size:
         low, high = finite.min(), finite.max()
         margin = 0.5 * (low == high)
-        edges = np.linspace(low - margin, high + margin, min(finite.size // 10 + 2, 90) + 1)
+        buckets = min(max(finite.size // 10 + 1, 2), 90)
+        edges = np.linspace(low - margin, high + margin, buckets + 1)
         counts = np.histogram(finite, edges)[0].tolist()
         for left, width, count in zip(edges, np.diff(edges), counts, strict=False):
             fields.append(_field(1, _field(1, left) + _field(2, width) + _field(3, count)))

@@ -167,20 +167,19 @@ SamplerPtr class_sampler(const std::vector<int64_t>& labels, int64_t per_class, 
   std::vector<Indices> classes;
   classes.reserve(by_label.size());
   for (auto& [label, rows] : by_label) classes.push_back(std::move(rows));
-  return sampler_of([total = std::ssize(classes) * per_class](int64_t) { return total; },
-                    [=, classes = std::move(classes)](int64_t, const Epoch& epoch) {
-                      Draws draws({epoch.seed, epoch.number});
-                      Indices order = run_of(0, std::ssize(classes));
-                      if (shuffles) shuffle(order, draws);
-                      Indices indices;
-                      for (const int64_t chosen : order) {
-                        Indices rows = classes[chosen];
-                        if (shuffles) shuffle(rows, draws);
-                        for (int64_t i = 0; i < per_class; ++i)
-                          indices.push_back(rows[i % rows.size()]);
-                      }
-                      return indices;
-                    });
+  const auto count = [total = std::ssize(classes) * per_class](int64_t) { return total; };
+  return sampler_of(count, [=, classes = std::move(classes)](int64_t, const Epoch& epoch) {
+    Draws draws({epoch.seed, epoch.number});
+    Indices order = run_of(0, std::ssize(classes));
+    if (shuffles) shuffle(order, draws);
+    Indices indices;
+    for (const int64_t chosen : order) {
+      Indices rows = classes[chosen];
+      shuffle(rows, draws);
+      for (int64_t i = 0; i < per_class; ++i) indices.push_back(rows[i % rows.size()]);
+    }
+    return indices;
+  });
 }
 
 SamplerPtr limited(SamplerPtr sampler, int64_t num_samples) {

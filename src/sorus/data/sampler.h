@@ -41,7 +41,8 @@ SamplerPtr replacing_sampler();
 // Row `i` is drawn in proportion to `weights[i]`, and rows without a weight never are. An epoch has
 // `num_samples` draws (0 for no limit), and no more than there are rows.
 SamplerPtr weighted_sampler(std::vector<double> weights, int64_t num_samples, bool replacement);
-// `per_class` rows of each label in turn, which repeat if it has fewer.
+// `per_class` random rows of each label, which repeat if it has fewer. `shuffles` is for the
+// labels.
 SamplerPtr class_sampler(const std::vector<int64_t>& labels, int64_t per_class, bool shuffles);
 
 // The first `num_samples` of a sampler's rows; all of them if it is 0.
