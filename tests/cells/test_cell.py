@@ -175,7 +175,7 @@ class Torchlike(nn.Cell):
         (lambda: Torchlike()(1), AttributeError, "rename its method forward"),
         (lambda: Net().parameters(), AttributeError, "trainable_params"),
         (lambda: Net().train(), AttributeError, r"set_train\(True\)"),
-        (lambda: setattr(Scale(), "w", 3), TypeError, "set_data"),
+        (lambda: setattr(Scale(), "w", "3"), TypeError, "set_data"),
         (lambda: setattr(Net(a=Scale()), "a", abs), TypeError, "is a Cell"),
         (lambda: Net().insert_child_to_cell("a.b", Scale()), KeyError, "dot"),
         (lambda: Scale().insert_child_to_cell("w", Scale()), KeyError, "already"),

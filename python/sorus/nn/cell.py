@@ -142,7 +142,7 @@ class Cell(HookMethods, BufferMethods, GraphMethods):
 
     def __setattr__(self, name: str, value: Any) -> None:
         old = vars(self).get(name)
-        if isinstance(old, Parameter) and isinstance(value, Tensor):
+        if isinstance(old, Parameter) and isinstance(value, Tensor | int | float):
             if not isinstance(value, Parameter):
                 old.set_data(value)
                 return
@@ -164,7 +164,7 @@ class Cell(HookMethods, BufferMethods, GraphMethods):
     def __refuse_replacement(self, name: str, old: Parameter | Cell, value: object) -> None:
         kind, fix = "Cell", f"assign another Cell, or remove it first with del net.{name}."
         if isinstance(old, Parameter):
-            kind, fix = "Parameter", f"assign a Tensor, or call {name}.set_data(value)."
+            kind, fix = "Parameter", f"assign a Tensor or a number, or call {name}.set_data(value)."
         cause = f"{self.cls_name}.{name} is a {kind}, and cannot become {type(value).__name__}."
         raise error(TypeError, cause, fix=fix)
 

@@ -184,6 +184,10 @@ class Optimizer(Cell):
         Check(self.cls_name).choice("target", value, ("cpu", "gpu", "ascend"))
         self._target = value
 
+    def _is_dynamic_lr_or_weight_decay(self) -> bool:
+        """Subclasses that count their own steps ask this."""
+        return self.dynamic_lr or self.dynamic_weight_decay
+
     def __set_rates(self, learning_rate: LearningRate, grouping: Grouping) -> None:
         check = Check(self.cls_name)
         default = _make_rate(check, learning_rate, "learning_rate")
