@@ -43,8 +43,9 @@ def gather_d(x: Tensor, dim: int, index: Tensor) -> Tensor:
 def as_rows(owner: str, x: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
     """Merge the axes of `x` that the last axis of `indices` addresses; say which rows it means."""
     check = Check(owner)
-    if not check.shape("indices", indices) or indices.shape[-1] > checked(x).ndim:
-        wanted = f"a last axis of at most {x.ndim} coordinates, for a tensor of shape {x.shape}"
+    rank = checked(x).ndim
+    if not check.shape("indices", indices) or indices.shape[-1] > rank:
+        wanted = f"a last axis of at most {rank} coordinates, for a tensor of shape {x.shape}"
         fix = "put the coordinates of each position along the last axis of the indices."
         raise check.shape_refusal("indices", indices, wanted, fix)
     depth = indices.shape[-1]

@@ -44,7 +44,9 @@ def _batch_norm(
     momentum: float,
     data_format: str,
 ) -> tuple[Tensor, ...]:
-    Check("BatchNorm").channels_first(data_format)
+    check = Check("BatchNorm")
+    check.channels_first(data_format)
+    check.floats("scale", scale)
     y = nn.batch_norm(x, mean, variance, scale, bias, is_training, momentum, epsilon)
     if is_training:
         values, axes = _core.widen(_core.stop_gradient(x)), (0, *range(2, x.ndim))
