@@ -114,8 +114,10 @@ if TYPE_CHECKING:
     from sorus import amp as amp
     from sorus import dataset
     from sorus import device_context as device_context
+    from sorus import experimental as experimental
     from sorus import hal as hal
     from sorus import log as log
+    from sorus import mint as mint
     from sorus import runtime as runtime
     from sorus import train as train
     from sorus import utils as utils

@@ -38,7 +38,12 @@ MODULES: dict[str, str] = {
     "device_context.cpu.device": "device_context.cpu",
     "device_context.gpu.device": "device_context.gpu",
     "device_manager": "context",
+    **_under("experimental.optim", "adadelta adagrad adam adamax adamw asgd", "experimental.optim"),
+    **_under("experimental.optim", "nadam radam rmsprop rprop sgd", "experimental.optim"),
     **_under("hal", "device event memory stream", "hal"),
+    "mint.nn.layer": "mint.nn",
+    **_under("mint.nn.layer", "activation basic conv normalization padding pooling", "mint.nn"),
+    **_under("mint.optim", "adam adamw sgd", "mint.optim"),
     "nn.layer": "nn",
     **_under("nn.layer", "basic container conv embedding normalization pooling", "nn"),
     "nn.layer.activation": "nn.layers.activation",
@@ -51,11 +56,14 @@ MODULES: dict[str, str] = {
     "nn.wrap.grad_reducer": "nn.wrap",
     "numpy": "_numpy",
     **_under("numpy", "array_creations array_ops dtypes logic_ops math_ops", "_numpy"),
+    "ops.auto_generate": "ops",
+    **_under("ops.auto_generate", "gen_ops_def gen_ops_prim", "ops"),
     "ops.composite": "ops",
     "ops.composite.base": "ops",
     "ops.function": "ops",
     **_under("ops.function", "array_func math_func nn_func random_func", "ops"),
     "ops.functional": "ops",
+    "ops.functional_overload": "mint",
     "ops.operations": "ops",
     **_under("ops.operations", "array_ops math_ops nn_ops other_ops random_ops", "ops"),
     "ops.operations.comm_ops": "ops",
@@ -80,10 +88,10 @@ MODULES: dict[str, str] = {
 }
 
 # Modules that also offer the `__all__` of others. Those load in this order, until one has the name
-# that is sought, so the most used come first.
+# that is sought, so the most used come first. The `extended` ones import `mint`, and stay last.
 DEFERRED: dict[str, tuple[str, ...]] = {
     "": ("train",),
-    "nn": ("nn.metrics",),
+    "nn": ("nn.metrics", "nn.extended"),
     "ops": (
         "ops.distributions",
         "ops.math.special",
@@ -96,13 +104,13 @@ DEFERRED: dict[str, tuple[str, ...]] = {
         "ops.nn.fractional",
         "autodiff.taylor",
         "ops.summaries",
+        "ops.extended",
     ),
 }
 
 # Never resolved, only offered: other frameworks' names that look nothing like MindSpore's.
 FOREIGN_NAMES = {
     "ConvTranspose2d": "Conv2dTranspose",
-    "Linear": "Dense",
     "Module": "Cell",
     "ModuleList": "CellList",
     "AdamW": "AdamWeightDecay",

@@ -5,7 +5,7 @@ import pytest
 from twins import kernels_in, misaligned, twins
 
 import sorus as ms
-from sorus import _core, nn, ops
+from sorus import _core, mint, nn, ops
 
 SHAPES = [(2048,), (), (3, 5), (0, 2), (2, 2049), (1,), (9000,)]
 TOLERANCES = {ms.float16: 2e-3, ms.bfloat16: 2e-2, ms.float32: 2e-6, ms.float64: 1e-13}
@@ -55,6 +55,10 @@ def check_three_steps(make, shapes=SHAPES, dtypes=(ms.float32,), gradient=ms.Ten
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 def test_steps_match_the_cpu(make, dtype):
     check_three_steps(make, dtypes=[dtype])
+
+
+def test_a_corrected_epsilon_matches_the_cpu():
+    check_three_steps(lambda p: mint.optim.AdamW(p, 0.1, (0.8, 0.9), 0.5))
 
 
 @every_optimizer

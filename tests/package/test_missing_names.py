@@ -13,7 +13,7 @@ import pytest
     [
         ("mindspore.nn.Conv2D", AttributeError, "is mindspore.nn.Conv2d."),
         ("getattr(mindspore.nn, 'Desne')", AttributeError, "mindspore.nn.Dense"),
-        ("mindspore.nn.Linear", AttributeError, "is mindspore.nn.Dense."),
+        ("mindspore.nn.Module", AttributeError, "mindspore.nn.Cell"),
         ("mindspore.load_checkpont", AttributeError, "mindspore.load_checkpoint"),
         ("mindspore.Dense", AttributeError, "if you mean mindspore.nn.Dense,"),
         ("mindspore.datasets", AttributeError, "mindspore.dataset"),

@@ -28,6 +28,7 @@ std::vector<ParameterUpdate> updates_of(const prim::UpdateInputs& in) {
     }
     rule.rate = *in.rate(i).data<float>();
     rule.factor = *in.factor().data<float>();
+    if (in.update.scales_epsilon) rule.epsilon *= *in.epsilon_factor().data<float>();
     rule.decay = static_cast<float>(in.update.weight_decays[i]);
   }
   return updates;

@@ -40,6 +40,8 @@ class Launches {
     Stream& stream = Gpu::current().stream();
     arguments_.rule = backend::UpdateRule<Real>::of(in_.update);
     arguments_.factor = factor_of(in_.factor());
+    arguments_.epsilon_factor =
+        in_.update.scales_epsilon ? factor_of(in_.epsilon_factor()) : Factor{.value = 1};
     arguments_.halt_flag = stream.faults().halt_flag();
     arguments_.counters = stream.counters();
   }

@@ -77,7 +77,10 @@ Tensors decompose_adam(const Call& call) {
       ops::assign(in.state(2, i), square);
     }
     if (update.nesterov) mean = mean * update.beta1 + g * (1 - update.beta1);
-    Tensor direction = in.factor() * mean / (ops::sqrt(square) + update.epsilon);
+    const Tensor root = ops::sqrt(square);
+    Tensor direction = in.factor() * mean /
+                       (update.scales_epsilon ? root + in.epsilon_factor() * update.epsilon
+                                              : root + update.epsilon);
     if (update.decoupled_decay) direction = direction + w * update.weight_decays[i];
     ops::assign(in.parameter(i), w - in.rate(i) * direction);
   }
@@ -124,8 +127,8 @@ void require_one_each(const Step& step, size_t count, std::string_view what) {
 
 // Empty lists of state are left out.
 void run(const Primitive& primitive, const Step& step,
-         std::initializer_list<const TensorList*> states, const Tensor& factor,
-         prim::Update update) {
+         std::initializer_list<const TensorList*> states, const Tensor& factor, prim::Update update,
+         const Tensor& epsilon_factor = {}) {
   require_one_each(step, step.gradients.size(), "gradients");
   require_one_each(step, step.rates.size(), "learning rates");
   require_one_each(step, step.weight_decays.size(), "weight decays");
@@ -138,6 +141,8 @@ void run(const Primitive& primitive, const Step& step,
   }
   for (const Tensor& gradient : step.gradients) inputs.push_back(contiguous(gradient));
   for (const Tensor& rate : step.rates) inputs.push_back(as_factor(rate, "learning rate"));
+  update.scales_epsilon = epsilon_factor.defined();
+  if (update.scales_epsilon) inputs.push_back(epsilon_factor);
   inputs.push_back(factor);
   update.weight_decays = step.weight_decays;
   update.gradient_scale = step.gradient_scale;
@@ -161,17 +166,20 @@ void adam_step(const Step& step, const Adam& adam) {
   Tensor correction = Tensor::scalar(1, DType::Float32);
   Tensor power1;
   Tensor power2;
+  Tensor root;
   if (corrects) {
     power1 = as_factor(adam.beta1_power, "beta1_power") * adam.beta1;
     power2 = as_factor(adam.beta2_power, "beta2_power") * adam.beta2;
-    correction = sqrt(1 - power2) / (1 - power1);
+    root = sqrt(1 - power2);
+    correction = root / (1 - power1);
   }
   run(prim::adam_update, step, {&adam.means, &adam.squares, &adam.largest_squares}, correction,
       {.nesterov = adam.nesterov,
        .beta1 = adam.beta1,
        .beta2 = adam.beta2,
        .epsilon = adam.epsilon,
-       .decoupled_decay = adam.decoupled_decay});
+       .decoupled_decay = adam.decoupled_decay},
+      adam.corrects_epsilon ? root : Tensor());
   // Only now, so that a refused step changes nothing.
   if (corrects) {
     assign(adam.beta1_power, power1);

@@ -45,6 +45,8 @@ struct Adam {
   double epsilon = 1e-8;
   bool decoupled_decay = false;
   bool nesterov = false;  // β₁ · m + (1 - β₁) · g takes the place of m in the update
+  // Epsilon is added to the corrected √v, as in Adam's paper: so it is scaled by √(1 - β₂ᵗ) above.
+  bool corrects_epsilon = false;
 };
 
 void sgd_step(const Step& step, const Sgd& sgd = {});
@@ -56,7 +58,7 @@ namespace sorus::prim {
 
 // The inputs are `state_count + 3` lists of one tensor per parameter (the parameters, each kind of
 // state, the gradients, the rates) and then one factor: SGD's momentum or Adam's correction. The
-// rates and the factor are float32.
+// rates and the factor are float32, as is epsilon's own factor, which comes before it if at all.
 struct Update {
   size_t state_count = 0;
   std::vector<double> weight_decays;
@@ -67,6 +69,7 @@ struct Update {
   double beta2 = 0;
   double epsilon = 0;
   bool decoupled_decay = false;
+  bool scales_epsilon = false;
   bool operator==(const Update&) const = default;
 };
 
@@ -82,6 +85,7 @@ struct UpdateInputs {
   const Tensor& gradient(size_t i) const { return state(update.state_count, i); }
   const Tensor& rate(size_t i) const { return state(update.state_count + 1, i); }
   const Tensor& factor() const { return inputs.back(); }
+  const Tensor& epsilon_factor() const { return inputs[inputs.size() - 2]; }
 
   const Update& update;
   size_t count;

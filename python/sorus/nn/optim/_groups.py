@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.errors import error
@@ -21,7 +22,7 @@ class Grouping(NamedTuple):
     group_numbers: list[int]  # for each parameter, the position of its group
 
 
-def _listed(params: Any, what: str) -> list[Any]:
+def listed(params: Any, what: str) -> list[Any]:
     if isinstance(params, Tensor | str | Mapping) or not isinstance(params, Iterable):
         cause = f"{what} must be a list, not {type(params).__name__}."
         raise error(TypeError, cause, fix="pass a list, such as net.trainable_params().")
@@ -35,7 +36,7 @@ def _listed(params: Any, what: str) -> list[Any]:
     return items
 
 
-def _distinct(items: list[Any], kind: type[Exception]) -> ParameterTuple:
+def distinct(items: list[Any], kind: type[Exception]) -> ParameterTuple:
     parameters = ParameterTuple(items)
     seen = set()
     for parameter in parameters:
@@ -61,21 +62,21 @@ def _check_keys(number: int, group: Mapping[str, Any]) -> None:
 
 def read_groups(params: Params) -> Grouping:
     """Return the parameters in the order in which their gradients will come."""
-    items = _listed(params, "The optimizer's first argument")
+    items = listed(params, "The optimizer's first argument")
     if not all(isinstance(item, Mapping) for item in items):
-        return Grouping(_distinct(items, ValueError), [], [])
+        return Grouping(distinct(items, ValueError), [], [])
     members: list[Parameter] = []
     number_of: dict[int, int] = {}
     order = None
     for number, group in enumerate(items):
         _check_keys(number, group)
         if "order_params" in group:
-            order = _distinct(_listed(group["order_params"], "'order_params'"), ValueError)
+            order = distinct(listed(group["order_params"], "'order_params'"), ValueError)
         if "params" in group:
-            listed = _listed(group["params"], f"'params' of parameter group {number}")
-            members += listed
-            number_of.update(dict.fromkeys(map(id, listed), number))
-    parameters = _distinct(members, RuntimeError)
+            own = listed(group["params"], f"'params' of parameter group {number}")
+            members += own
+            number_of.update(dict.fromkeys(map(id, own), number))
+    parameters = distinct(members, RuntimeError)
     if order is not None:
         if strays := set(order) ^ set(parameters):
             names = ", ".join(sorted(parameter.name for parameter in strays))
@@ -83,3 +84,23 @@ def read_groups(params: Params) -> Grouping:
             raise error(ValueError, cause, fix="put each of 'order_params' in exactly one group.")
         parameters = order
     return Grouping(parameters, items, [number_of[id(parameter)] for parameter in parameters])
+
+
+def check_gradients(check: Check, parameters: ParameterTuple, gradients: Sequence[Tensor]) -> None:
+    fix = "differentiate for optimizer.parameters."
+    if not isinstance(gradients, tuple | list):
+        raise check.refusal(TypeError, "gradients", type(gradients), "a tuple", fix)
+    if len(gradients) != len(parameters):
+        cause = f"There are {len(gradients)} gradients for {len(parameters)} parameters."
+        raise error(ValueError, cause, fix=fix)
+    for gradient, weight in zip(gradients, parameters, strict=True):
+        name = f"the gradient of '{weight.name}'"
+        if check.shape(name, gradient) != weight.shape:
+            raise check.shape_refusal(name, gradient, f"the shape {weight.shape}", fix)
+
+
+def centralized(gradient: Tensor) -> Tensor:
+    """Give each row a mean of 0. As in MindSpore, only if axis 1 is a multiple of 16 long."""
+    if gradient.ndim < 2 or gradient.shape[1] % 16:
+        return gradient
+    return gradient - _core.mean(gradient, tuple(range(1, gradient.ndim)), True)

@@ -18,7 +18,7 @@ from sorus.nn._torch_habits import Absent
 from sorus.nn.cell import Cell
 from sorus.nn.container import CellList
 from sorus.nn.learning_rate_schedule import LearningRateSchedule
-from sorus.nn.optim._groups import Grouping, Params, read_groups
+from sorus.nn.optim._groups import Grouping, Params, centralized, check_gradients, read_groups
 from sorus.ops.dispatch import HyperMap, Map
 from sorus.parameter import Parameter, ParameterTuple
 
@@ -296,12 +296,8 @@ class Optimizer(Cell):
         """
         if not self.grad_centralization:
             return gradients
-        return tuple(
-            g - _core.mean(g, tuple(range(1, g.ndim)), True)
-            if on and g.ndim > 1 and g.shape[1] % 16 == 0
-            else g
-            for g, on in zip(gradients, self.grad_centralization, strict=True)
-        )
+        pairs = zip(gradients, self.grad_centralization, strict=True)
+        return tuple(centralized(g) if on else g for g, on in pairs)
 
     @staticmethod
     def assignadd(variable: Parameter, value: Tensor | float) -> Parameter:
@@ -314,16 +310,7 @@ class Optimizer(Cell):
         return gradients
 
     def _check_gradients(self, gradients: Gradients) -> None:
-        check, fix = Check(self.cls_name), "differentiate for optimizer.parameters."
-        if not isinstance(gradients, tuple | list):
-            raise check.refusal(TypeError, "gradients", type(gradients), "a tuple", fix)
-        if len(gradients) != self.param_length:
-            cause = f"There are {len(gradients)} gradients for {self.param_length} parameters."
-            raise error(ValueError, cause, fix=fix)
-        for gradient, weight in zip(gradients, self.parameters, strict=True):
-            name = f"the gradient of '{weight.name}'"
-            if check.shape(name, gradient) != weight.shape:
-                raise check.shape_refusal(name, gradient, f"the shape {weight.shape}", fix)
+        check_gradients(Check(self.cls_name), self.parameters, gradients)
 
     def _take_over(self, inner: Optimizer) -> None:
         """Share the settings of `inner`, which from now on neither decays nor scales gradients."""

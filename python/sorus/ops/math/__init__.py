@@ -1,5 +1,7 @@
 """Element-wise functions, reductions, products and norms."""
 
+from typing import TYPE_CHECKING
+
 from sorus.ops.math import (
     analysis,
     arithmetic,
@@ -18,11 +20,12 @@ from sorus.ops.math.norms import *  # noqa: F403
 from sorus.ops.math.products import *  # noqa: F403
 from sorus.ops.math.reduction import *  # noqa: F403
 
-__all__: list[str] = []
-__all__ += analysis.__all__
-__all__ += arithmetic.__all__
-__all__ += comparison.__all__
-__all__ += contraction.__all__
-__all__ += norms.__all__
-__all__ += products.__all__
-__all__ += reduction.__all__
+if not TYPE_CHECKING:  # mypy would read a computed list as an empty one
+    __all__: list[str] = []
+    __all__ += analysis.__all__
+    __all__ += arithmetic.__all__
+    __all__ += comparison.__all__
+    __all__ += contraction.__all__
+    __all__ += norms.__all__
+    __all__ += products.__all__
+    __all__ += reduction.__all__

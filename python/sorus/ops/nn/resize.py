@@ -61,20 +61,30 @@ def _linear(axis: _Axis) -> tuple[Array, Array]:
     return np.stack([np.floor(places), np.ceil(places)]), np.stack([1 - share, share])
 
 
+def _keys(d: Array, a: float) -> Array:
+    return np.where(d <= 1, ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
+
+
+def _exact_cubic(axis: _Axis) -> tuple[Array, Array]:
+    """The sharper of Keys's kernels, with the border repeated outside."""
+    places = axis.coordinates()
+    positions = np.floor(places) + np.arange(-1, 3)[:, None]
+    return np.clip(positions, 0, axis.old - 1), _keys(abs(places - positions), -0.75)
+
+
 def _cubic(axis: _Axis) -> tuple[Array, Array]:
     """Keys's kernel. Between pixel centres it is the softer one, and leaves out what is outside."""
     places, taps = axis.coordinates(), np.arange(-1, 3)[:, None]
     positions = np.floor(places) + taps
     d = abs(np.rint((places - np.floor(places)) * _CUBIC_PHASES) / _CUBIC_PHASES - taps)
-    a = -0.5 if axis.alignment == "half_pixel" else -0.75
-    weights = np.where(d <= 1, ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
+    weights = _keys(d, -0.5 if axis.alignment == "half_pixel" else -0.75)
     if axis.alignment == "half_pixel":
         weights *= (positions >= 0) & (positions < axis.old)
         weights /= weights.sum(0)
     return np.clip(positions, 0, axis.old - 1), weights
 
 
-_TAPS = {"linear": _linear, "cubic": _cubic}
+_TAPS = {"linear": _linear, "cubic": _cubic, "exact_cubic": _exact_cubic}
 
 
 def _positions(axis: _Axis) -> Array:
@@ -203,6 +213,18 @@ def interpolate(
     The modes are "nearest", "nearest-exact", "linear", "bilinear", "trilinear", "bicubic" and
     "area". The arguments of 1.x (`sizes`, `scales`, `coordinate_transformation_mode`) work too.
     """
+    return interpolated(input, size, scale_factor, mode, align_corners, recompute_scale_factor)
+
+
+def interpolated(
+    input: Tensor,
+    size: Any,
+    scale_factor: float | Sequence[float] | None,
+    mode: str,
+    align_corners: bool | None,
+    recompute_scale_factor: bool | None,
+    as_in_mint: bool = False,
+) -> Tensor:
     check = Check("interpolate")
     mode = check.choice("mode", mode, _MODES)
     kernel, ranks = _MODES[mode]
@@ -221,7 +243,9 @@ def interpolate(
         alignment = "align_corners"
     if mode == "area":
         return AdaptiveAveragePooling(check, len(olds), size)(input)
-    if mode == "linear" and size == (1,):  # MindSpore takes the first value, not the middle one
+    if as_in_mint:
+        kernel = "exact_cubic" if kernel == "cubic" else kernel
+    elif mode == "linear" and size == (1,):  # MindSpore takes the first value, not the middle one
         alignment = "align_corners"
     return resize(
         check, input, size, kernel, alignment, None if recompute_scale_factor else factors

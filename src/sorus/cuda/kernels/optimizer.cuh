@@ -31,6 +31,7 @@ struct Stretch {
     size = static_cast<int>(min(entry.size - first, int64_t{Arguments::kElementsPerBlock}));
     rule.rate = Factor{entry.rate_address, entry.rate}.read();
     rule.factor = a.factor.read();
+    rule.epsilon *= a.epsilon_factor.read();
     rule.decay = entry.decay;
   }
 

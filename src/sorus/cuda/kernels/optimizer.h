@@ -31,10 +31,11 @@ struct UpdateArguments {
     float rate;
     Real decay;
   };
-  static constexpr int kMostEntries = (4096 - 128) / (sizeof(Entry) + sizeof(uint32_t));
+  static constexpr int kMostEntries = (4096 - 144) / (sizeof(Entry) + sizeof(uint32_t));
 
   backend::UpdateRule<Real> rule;
   Factor factor;
+  Factor epsilon_factor;
   const uint32_t* halt_flag;
   uint32_t* counters;  // one for each entry
   int count;
