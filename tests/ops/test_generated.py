@@ -237,7 +237,7 @@ def test_the_records_reach_every_primitive(samples, lay_out):
             reached |= {
                 call.name for call in calls_of(record, getattr(record, samples), dtype, lay_out)
             }
-    assert reached == set(_core.primitives())
+    assert reached - {"custom gradient"} == set(_core.primitives())
 
 
 @differentiable_records

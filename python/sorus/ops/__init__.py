@@ -25,13 +25,21 @@ from sorus.ops.primitives import *  # noqa: F403
 from sorus.ops.sampling import *  # noqa: F403
 
 _deferred_methods("ops.distributions", "cauchy log_normal")
+_deferred_methods(
+    "ops.linalg",
+    """cholesky cholesky_inverse cholesky_solve det eigvals geqrf inverse log_matrix_determinant
+    logdet lstsq lu_solve matrix_determinant orgqr ormqr qr slogdet svd triangular_solve""",
+)
 _deferred_methods("ops.math.quantiles", "nanquantile quantile")
 _deferred_methods("ops.math.special", "i0 igamma igammac")
 
 if TYPE_CHECKING:  # see DEFERRED in aliases.py
     from sorus.autodiff.taylor import *  # noqa: F403
     from sorus.ops.array.bands import *  # noqa: F403
+    from sorus.ops.custom import *  # noqa: F403
     from sorus.ops.distributions import *  # noqa: F403
+    from sorus.ops.fourier import *  # noqa: F403
+    from sorus.ops.linalg import *  # noqa: F403
     from sorus.ops.math.quantiles import *  # noqa: F403
     from sorus.ops.math.special import *  # noqa: F403
     from sorus.ops.nn.attention import *  # noqa: F403

@@ -1,10 +1,11 @@
 """One record per operator. test_generated.py derives every test from these."""
 
-from . import arrays, elementwise, indexing, neural, ordering
+from . import arrays, elementwise, host, indexing, neural, ordering
 
 RECORDS = [
     *elementwise.RECORDS,
     *arrays.RECORDS,
+    *host.RECORDS,
     *indexing.RECORDS,
     *neural.RECORDS,
     *ordering.RECORDS,

@@ -173,6 +173,24 @@ class LBeta(Cell):
         return _core.cast(_core.lgamma(a) + _core.lgamma(b) - _core.lgamma(a + b), x.dtype)
 
 
+class MatInverse(Cell):
+    """Applies `ops.inverse`."""
+
+    def construct(self, a: Tensor) -> Tensor:
+        from sorus.ops.linalg.solving import inverse
+
+        return inverse(a)
+
+
+class MatDet(Cell):
+    """Applies `ops.det`."""
+
+    def construct(self, a: Tensor) -> Tensor:
+        from sorus.ops.linalg.solving import det
+
+        return det(a)
+
+
 class Tril(Cell):
     """Applies `ops.tril`."""
 

@@ -13,6 +13,7 @@ from sorus._methods import Axes, chosen_axes
 from sorus._tensor import Tensor, checked
 from sorus.errors import error
 from sorus.ops._method import method
+from sorus.ops.array.shaping import movedim
 from sorus.ops.math._operands import distinct_axes, inexact, mismatch, promoted
 
 __all__ = [
@@ -74,7 +75,10 @@ def matrix_norm(
     *,
     dtype: object = None,
 ) -> Tensor:
-    """Return the Frobenius norm, or the extreme sum of a column (±1) or of a row (±inf)."""
+    """Return the Frobenius norm, or the extreme sum of a column (±1) or of a row (±inf).
+
+    The orders ±2 give the extreme singular values, and "nuc" their sum.
+    """
     check = Check("A matrix norm")
     axes = distinct_axes(check.owner, axis, checked(A).ndim)
     if len(axes) != 2:
@@ -82,13 +86,14 @@ def matrix_norm(
     if ord == "fro":
         return vector_norm(A, 2, axes, keepdims, dtype=dtype)
     if ord in (2, -2, "nuc"):
-        raise error(
-            NotImplementedError,
-            f"The matrix norm of order {ord!r} needs singular values, which Sorus lacks yet.",
-            fix="for the root of the sum of squares, leave out ord; or else use numpy.linalg.norm.",
-        )
+        from sorus.ops.linalg.spectra import singular_values
+
+        values = singular_values(movedim(_in_dtype(A, dtype), axes, (-2, -1)))
+        result = vector_norm(values, {2: math.inf, -2: -math.inf, "nuc": 1}[ord], -1)
+        kept = [1 if axis in axes else size for axis, size in enumerate(A.shape)]
+        return result.reshape(kept) if keepdims else result
     if isinstance(ord, str) or abs(ord) not in (1, math.inf):
-        raise check.refusal(ValueError, "ord", ord, "'fro', 1, -1, inf or -inf")
+        raise check.refusal(ValueError, "ord", ord, "'fro', 'nuc', ±1, ±2 or ±inf")
     summed, compared = axes if abs(ord) == 1 else reversed(axes)
     sums = vector_norm(A, 1, summed, True, dtype=dtype)
     extreme = vector_norm(sums, math.copysign(math.inf, ord), compared, True)

@@ -10,7 +10,6 @@ from sorus._check import Check, former_keywords
 from sorus._methods import batched_product
 from sorus._tensor import Tensor, checked
 from sorus.dtype import int64
-from sorus.errors import error
 from sorus.ops._method import method
 from sorus.ops.math._operands import distinct_axes, mismatch
 from sorus.ops.math.contraction import Term, contracted, einsum
@@ -221,12 +220,13 @@ def diagonal_sum(
 
 @method
 def matrix_power(input: Tensor, n: int) -> Tensor:
-    """Multiply `n` copies of each square matrix in the last two axes."""
+    """Multiply `n` copies of each square matrix in the last two axes, or -n of its inverse."""
     if checked(input).ndim < 2 or input.shape[-1] != input.shape[-2]:
         raise mismatch("matrix_power", "square matrices", input)
     if Check("matrix_power").integer("n", n) < 0:
-        cause = f"matrix_power with n={n} needs an inverse, which Sorus does not have yet."
-        raise error(NotImplementedError, cause, fix="invert with numpy.linalg.inv, and pass -n.")
+        from sorus.ops.linalg.solving import inverse
+
+        input, n = inverse(input), -n
     if n == 0:
         index = _core.arange(0, input.shape[-1], 1, int64)
         return (index.expand_dims(1) == index).astype(input.dtype).broadcast_to(input.shape)
