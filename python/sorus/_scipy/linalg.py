@@ -61,9 +61,8 @@ def cholesky(
 def cho_factor(
     a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[Tensor, bool]:
-    """Return what `cho_solve` takes. The factor's other triangle keeps the values of `a`."""
-    a = _floats(a)
-    return cholesky(a, lower) + (a.triu(1) if lower else a.tril(-1)), lower
+    """Return what `cho_solve` takes."""
+    return cholesky(a, lower), lower
 
 
 def cho_solve(
