@@ -163,7 +163,9 @@ class _Finder:
                 spec.loader = _PublicLoader(name, spec.origin)
             return spec
         if path in MODULES:
-            return _alias_spec(name, MODULES[path], as_view=path in _ALIAS_PARENTS)
+            # A private module does not explain missing names, but a view of it does.
+            as_view = path in _ALIAS_PARENTS or MODULES[path].startswith("_")
+            return _alias_spec(name, MODULES[path], as_view=as_view)
         return None
 
     @staticmethod

@@ -41,7 +41,7 @@ def test_an_alias_offers_its_source_by_import_and_by_attribute(root, path):
     public = [
         name for name in functions if name[0] != "_" and f"{path}.{name}" not in aliases.MODULES
     ]
-    assert public
+    assert public or hasattr(source, "__path__")
     assert all(getattr(by_attribute, name) is functions[name] for name in public)
 
 
@@ -95,6 +95,7 @@ import numpy
 before = set(sys.modules)
 import mindspore
 heavy = {"sorus.dataset", "importlib.metadata", "dataclasses", "difflib", "ml_dtypes", "tqdm"}
+heavy |= {"scipy", "sorus.ops.linalg"}
 print(heavy & set(sys.modules) - before)
 print({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork"} & set(events))
 print(float(mindspore.Tensor([1.0, 2.0]).sum()))

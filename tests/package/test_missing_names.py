@@ -19,6 +19,7 @@ import pytest
         ("mindspore.datasets", AttributeError, "mindspore.dataset"),
         ("mindspore.dataset.vision.HWC2CWH", AttributeError, "mindspore.dataset.vision.HWC2CHW"),
         ("mindspore.nn.layer.Relu", AttributeError, "mindspore.nn.layer.ReLU"),
+        ("mindspore.scipy.linalg.lstq", AttributeError, "mindspore.scipy.linalg.lstsq"),
         ("mindspore.context.qqqq", AttributeError, "dir(mindspore.context)"),
         ("from mindspore.nn import Conv2D", ImportError, "mindspore.nn.Conv2d"),
         ("from mindspore import Tenser", ImportError, "mindspore.Tensor"),

@@ -219,6 +219,7 @@ def test_a_matrix_that_is_not_finite_spoils_only_itself(bad):
 def test_gradients_at_singular_matrices_and_equal_values():
     singular = Tensor([[1.0, 2], [2, 4]])
     assert_close(ms.grad(ops.det)(singular), np.array([[4, -2], [-2, 1]]), 1e-5)
+    assert np.isnan(ops.MatrixLogarithm()(singular).asnumpy()).all()
     assert ms.grad(ops.logdet)(singular).isnan().all()
     for values in (lambda a: ops.svd(a)[0], lambda a: ops.Eigh()(a)[0]):
         assert_close(ms.grad(values)(ops.eye(3)), np.eye(3))

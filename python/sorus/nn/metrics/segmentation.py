@@ -129,11 +129,7 @@ class ConfusionMatrixMetric(Metric):
 
 
 def _ndimage() -> Any:
-    try:
-        return import_module("scipy.ndimage")
-    except ImportError:
-        cause = "The metrics of distances between surfaces need SciPy."
-        raise error(ImportError, cause, fix="run `pip install scipy`.") from None
+    return import_module("scipy.ndimage")  # slow to import
 
 
 class _SurfaceMetric(Metric):

@@ -22,6 +22,7 @@ from sorus.ops.linalg._matrices import (
     mirrored,
     on_diagonal,
     one_by_one,
+    only_where,
     scipy_linalg,
     squares,
     system,
@@ -223,7 +224,11 @@ def matrix_exp(input: Tensor) -> Tensor:
 
 
 def matrix_log(x: Tensor) -> Tensor:
-    """Return the complex principal logarithm of each matrix."""
+    """Return the complex principal logarithm of each matrix: NaN for a singular one."""
+
+    def routine(a: Array) -> Any:
+        logarithms = one_by_one(scipy_linalg().logm)
+        return only_where(np.linalg.slogdet(a)[0] != 0, logarithms, a.astype(complex))
+
     a = squares("MatrixLogarithm", x)
-    routine = one_by_one(lambda a: scipy_linalg().logm(a.astype(complex)))
     return _matrix_function(routine, a.astype(complex_dtype(a)))
