@@ -1,0 +1,1 @@
+"""Probability distributions, and the invertible maps that make one from another."""
