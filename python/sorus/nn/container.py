@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, TypeVar, overload
 
@@ -204,13 +205,13 @@ class CellDict(_Container):
         return key in self._cells
 
     def keys(self) -> KeysView[str]:
-        return self._cells.keys()
+        return OrderedDict(self._cells).keys()
 
     def values(self) -> ValuesView[Cell]:
-        return self._cells.values()
+        return OrderedDict(self._cells).values()
 
     def items(self) -> ItemsView[str, Cell]:
-        return self._cells.items()
+        return OrderedDict(self._cells).items()
 
     def pop(self, key: str) -> Cell:
         """Remove a Cell and return it."""

@@ -280,4 +280,4 @@ def auc(x: Array, y: Array, reorder: bool = False) -> float:
     widths = np.diff(x)
     if widths.min() < 0 < widths.max():
         raise error(ValueError, "auc: x both rises and falls.", fix="pass reorder=True.")
-    return float(np.abs(widths) @ (y[1:] + y[:-1]) / 2)
+    return Score(np.abs(widths) @ (y[1:] + y[:-1]) / 2)

@@ -10,7 +10,15 @@ import numpy as np
 
 from sorus._tensor import Array
 from sorus.errors import error
-from sorus.nn.metrics.metric import Mean, Metric, alike, check, rearrange_inputs, require_samples
+from sorus.nn.metrics.metric import (
+    Mean,
+    Metric,
+    Score,
+    alike,
+    check,
+    rearrange_inputs,
+    require_samples,
+)
 
 __all__ = [
     "ConfusionMatrixMetric",
@@ -31,6 +39,9 @@ class Dice(Mean):
     def _measure(self, inputs: Sequence[object]) -> tuple[Any, Any]:
         y_pred, y = (values.astype(np.float64) for values in alike(self, inputs))
         return 2 * (y_pred * y).sum() / ((y_pred**2 + y**2).sum() + self.smooth), len(y)
+
+    def eval(self) -> float:
+        return float(super().eval())
 
 
 def _informedness(tp: Any, fp: Any, tn: Any, fn: Any) -> Any:
@@ -173,14 +184,14 @@ class MeanSurfaceDistance(_SurfaceMetric):
     """The mean distance from the predicted border to the true one; if symmetric, both ways."""
 
     def eval(self) -> float:
-        return float(np.mean([distances.mean() for distances in self._distances()]))
+        return Score(np.mean([distances.mean() for distances in self._distances()]))
 
 
 class RootMeanSquareDistance(_SurfaceMetric):
     """The root of the mean squared distance from the predicted border to the true one."""
 
     def eval(self) -> float:
-        return float(np.sqrt(np.mean([(distances**2).mean() for distances in self._distances()])))
+        return Score(np.sqrt(np.mean([(distances**2).mean() for distances in self._distances()])))
 
 
 class HausdorffDistance(_SurfaceMetric):
@@ -199,5 +210,5 @@ class HausdorffDistance(_SurfaceMetric):
     def eval(self) -> float:
         distances = self._distances()
         if self.percentile and np.isfinite(distances[0][0]):
-            return float(max(np.percentile(each, self.percentile) for each in distances))
-        return float(max(each.max() for each in distances))
+            return Score(max(np.percentile(each, self.percentile) for each in distances))
+        return Score(max(each.max() for each in distances))

@@ -14,6 +14,7 @@ from sorus.nn.metrics.classification import _classes
 from sorus.nn.metrics.metric import (
     Mean,
     Metric,
+    Score,
     arrays,
     check,
     mismatch,
@@ -79,7 +80,7 @@ class BleuScore(Metric):
             return 0.0
         precisions = (self._matches + self.smooth) / (self._totals + self.smooth)
         brevity = min(0.0, 1 - self._reference_length / self._totals[0])
-        return math.exp(brevity + np.log(precisions).mean())
+        return Score(math.exp(brevity + np.log(precisions).mean()))
 
 
 def _grams(words: Sequence[Hashable], length: int) -> Counter[Hashable]:
