@@ -119,6 +119,13 @@ class Check:
             raise self.refusal(ValueError, "data_format", data_format, repr(expected), fix)
         return expected
 
+    def channels_last(self, data_format: object, rank: int = 2) -> bool:
+        """Tell whether a format such as "NCHW" or "NHWC" has the channels on the last axis."""
+        formats = ("NCDHW", "NDHWC") if rank == 3 else ("NCHW", "NHWC")
+        if data_format not in formats:
+            raise self.refusal(ValueError, "data_format", data_format, _either(formats))
+        return data_format == formats[1]
+
     def shape(self, name: str, value: object, *ranks: int) -> tuple[int, ...]:
         """Return the shape of a tensor that has one of `ranks`, or any rank if none is given."""
         if not isinstance(value, Tensor):

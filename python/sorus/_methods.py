@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from sorus import _core
 from sorus import dtype as dtypes
+from sorus._precision_scope import reconciled
 from sorus.dtype import as_dtype
 from sorus.errors import error
 
@@ -122,7 +123,7 @@ class TensorMethods(_core.TensorBase):
         return _core.pow(self, exponent)
 
     def matmul(self, tensor2: Tensor) -> Tensor:
-        return _core.matmul(self, tensor2)
+        return _core.matmul(*reconciled(self, tensor2))
 
     __matmul__ = matmul
 
@@ -360,6 +361,7 @@ def batched_product(
         if isinstance(x, _core.TensorBase) and x.ndim < 2:
             cause = f"A batched product needs matrices, but got a tensor of shape {x.shape}."
             raise error(ValueError, cause, fix="add the missing axes, or use ops.matmul.")
+    a, b = reconciled(a, b)
     return _core.matmul(a, b, transpose_a, transpose_b)
 
 

@@ -40,6 +40,8 @@ MODULES: dict[str, str] = {
     "device_manager": "context",
     **_under("experimental.optim", "adadelta adagrad adam adamax adamw asgd", "experimental.optim"),
     **_under("experimental.optim", "nadam radam rmsprop rprop sgd", "experimental.optim"),
+    "graph": "_jit",
+    "graph.lazy_inline": "_jit",
     **_under("hal", "device event memory stream", "hal"),
     "mint.nn.layer": "mint.nn",
     **_under("mint.nn.layer", "activation basic conv normalization padding pooling", "mint.nn"),
@@ -70,6 +72,9 @@ MODULES: dict[str, str] = {
     "ops.operations.comm_ops": "ops",
     **_under("ops.operations", "custom_ops linalg_ops spectral_ops", "ops"),
     "ops.op_info_register": "ops.custom",
+    **_under("ops.operations", "_inner_ops control_ops debug_ops image_ops inner_ops", "ops"),
+    "ops.operations._grad_ops": "ops.primitives.gradients",
+    "ops._selected_ops": "ops",
     "ops.primitive": "ops",
     **_under(
         "parallel", "_auto_parallel_context _utils algo_parameter_config", "parallel.settings"
@@ -97,11 +102,12 @@ MODULES: dict[str, str] = {
 # that is sought, so the most used come first. The `extended` ones import `mint`, and stay last.
 DEFERRED: dict[str, tuple[str, ...]] = {
     "": ("train",),
-    "nn": ("nn.metrics", "nn.extended"),
+    "nn": ("nn.metrics", "nn.layers.rare", "nn.extended"),
     "ops": (
         "ops.distributions",
         "ops.math.special",
         "ops.tapers",
+        "ops.primitives.deferred",
         "ops.spellings",
         "ops.fourier",
         "ops.linalg",

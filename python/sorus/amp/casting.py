@@ -8,6 +8,7 @@ from typing import Any
 
 from sorus import nn, ops
 from sorus._check import Check
+from sorus._precision_scope import computing_in
 from sorus.amp.managers import DynamicLossScaleManager, LossScaleManager
 from sorus.dtype import Type, bfloat16, float16, float32
 from sorus.errors import error
@@ -61,7 +62,8 @@ def _compute_in(cell: Cell, dtype: Type, result: Type) -> None:
 
 
 def _operate(operator: Callable[..., Any], dtype: Type, /, *inputs: Any) -> Any:
-    return cast_floats(operator(*cast_floats(inputs, dtype)), float32)
+    with computing_in(dtype):
+        return cast_floats(operator(*cast_floats(inputs, dtype)), float32)
 
 
 def _set_apart(cell: Cell, kinds: tuple[type, ...], dtype: Type, result: Type) -> None:

@@ -14,4 +14,5 @@ from sorus.nn.wrap import *  # noqa: F403
 
 if TYPE_CHECKING:
     from sorus.nn.extended import *  # noqa: F403
+    from sorus.nn.layers.rare import *  # noqa: F403
     from sorus.nn.metrics import *  # noqa: F403

@@ -39,3 +39,15 @@ class GraphMethods:
     def set_broadcast_flag(self: G, mode: bool = True) -> G:
         """Ask that other processes start from the first one's parameters; there are none."""
         return self
+
+    def set_data_parallel(self) -> None:
+        """Ask that each process take a part of the batch. One process takes it all."""
+
+    def shard(
+        self: G, in_strategy: object, out_strategy: object = None, parameter_plan: object = None
+    ) -> G:
+        """Take the way to cut the inputs and parameters. One process computes the whole."""
+        return self
+
+    def offload(self, backward_prefetch: str | int = "Auto") -> None:
+        """Allow the activations to wait in host memory. They stay where they are."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from functools import partial
 from typing import Any, NamedTuple
 
 from sorus import _core
@@ -31,11 +32,14 @@ class Hooks:
         self.after: list[_Hook] = []
         self.before_backward: list[_Hook] = []
         self.after_backward: list[_Hook] = []
+        self.of_parameters: list[tuple[Tensor, Function]] = []
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
     def run(self, cell: object, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+        if self.of_parameters:
+            function = partial(self._run_with_stand_ins, cell, function)
         result = None
         pending = list(self.after)
         try:
@@ -51,6 +55,26 @@ class Hooks:
                         _new_result(hook, cell, args, kwargs, result)
             raise
         return result
+
+    def _run_with_stand_ins(
+        self, cell: Any, function: Function, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        stand_ins: dict[int, Tensor] = {}
+        for parameter, hook in self.of_parameters:
+            stand_ins[id(parameter)] = hook(stand_ins.get(id(parameter), parameter))
+        swaps = [
+            (vars(part), name, value)
+            for _, part in cell.cells_and_names()
+            for name, value in vars(part).items()
+            if id(value) in stand_ins
+        ]
+        for attributes, name, parameter in swaps:
+            attributes[name] = stand_ins[id(parameter)]
+        try:
+            return function(*args, **kwargs)
+        finally:
+            for attributes, name, parameter in swaps:
+                attributes[name] = parameter
 
     def _run_for_backward(
         self, cell: object, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -128,6 +152,18 @@ class HookMethods:
         With `always_call`, it runs even if the call fails.
         """
         return _add(self._own_hooks().after, _Hook(hook_fn, with_kwargs, always_call), prepend)
+
+    def register_parameter_forward_hook(self: Any, hook: Function | list[dict[str, Any]]) -> None:
+        """Let `hook(parameter)` stand in for each parameter of the tree during a call.
+
+        A list of dicts, each with "params" and "hook", chooses a hook for some parameters.
+        """
+        groups: Any = (
+            [{"params": list(self.get_parameters()), "hook": hook}] if callable(hook) else hook
+        )
+        for group in groups:
+            require_function(group["hook"], "A hook")
+            self._own_hooks().of_parameters += [(p, group["hook"]) for p in group["params"]]
 
     def register_backward_pre_hook(self, hook_fn: Function) -> HookHandle:
         """Call `hook_fn(cell, grad_output)` before each backward pass. It may return another."""

@@ -51,26 +51,29 @@ class IncompatibleKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
 
+    def described(self) -> list[str]:
+        titled = zip(("Missing", "Not in the network"), self, strict=True)
+        return [f"{title}: {', '.join(map(str, keys))}." for title, keys in titled if keys]
+
 
 def load_state(
-    parameters: Mapping[str, Tensor], values: Mapping[str, Tensor], strict: bool
-) -> IncompatibleKeys:
-    """Set each parameter to the value with its key, after checking all of them."""
-    if not isinstance(values, Mapping):
-        cause = f"A state dict maps paths to tensors, but this is {type(values).__name__}."
-        raise error(TypeError, cause, fix="pass the result of state_dict() or load_checkpoint().")
-    missing = [key for key in parameters if key not in values]
-    unexpected = [key for key in values if key not in parameters]
+    parameters: Mapping[str, Tensor],
+    values: Mapping[str, Tensor],
+    keys: IncompatibleKeys,
+    problems: list[str],
+    strict: bool,
+) -> None:
+    """Set each parameter to the value with its key, after adding to `keys` and `problems`."""
+    keys.missing_keys.extend(key for key in parameters if key not in values)
+    keys.unexpected_keys.extend(key for key in values if key not in parameters)
     matched = {key: values[key] for key in parameters if key in values}
-    problems = []
     for key, value in matched.items():
         if not isinstance(value, Tensor):
             problems.append(f"{key} is {type(value).__name__}, not a Tensor.")
         elif value.shape != (shape := parameters[key].shape):
             problems.append(f"{key} has shape {value.shape}, but the network's has {shape}.")
-    for title, keys in (("Missing", missing), ("Not in the network", unexpected)):
-        if strict and keys:
-            problems.append(f"{title}: {', '.join(map(str, keys))}.")
+    if strict:
+        problems += keys.described()
     if problems:
         raise error(
             RuntimeError,
@@ -84,4 +87,3 @@ def load_state(
             target.set_data(value)
         else:
             _core.assign(target, value)
-    return IncompatibleKeys(missing, unexpected)

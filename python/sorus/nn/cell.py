@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from sorus import _core, _one_forward
 from sorus._nested import map_tensors
+from sorus._precision_scope import computing_in
 from sorus._tensor import Tensor
 from sorus.autodiff.custom import call_recomputed, call_with_bprop, refuse_context
 from sorus.dtype import Type, bfloat16, float16, float32
@@ -21,8 +22,9 @@ from sorus.errors import error
 from sorus.nn._buffers import BufferMethods
 from sorus.nn._graph_methods import GraphMethods
 from sorus.nn._hooks import HookMethods, Hooks
-from sorus.nn._members import IncompatibleKeys, Members, load_state
+from sorus.nn._members import Members
 from sorus.nn._precision import cast_floats, cast_parameters, convert_state
+from sorus.nn._state_dict import StateDictMethods
 from sorus.nn._torch_habits import explain_torch_habits
 from sorus.parameter import Parameter, ParameterTuple
 
@@ -43,7 +45,7 @@ def _join(prefix: str, name: str) -> str:
 
 
 @explain_torch_habits
-class Cell(HookMethods, BufferMethods, GraphMethods):
+class Cell(HookMethods, BufferMethods, StateDictMethods, GraphMethods):
     """A layer or a network. A subclass makes its parts in `__init__` and defines `construct`.
 
     Assigning a Cell to an attribute makes it a child, and renames its parameters to their paths
@@ -116,7 +118,7 @@ class Cell(HookMethods, BufferMethods, GraphMethods):
 
     def __construct_in(self, dtype: Type, /, *args: Any, **kwargs: Any) -> Any:
         alike = [cell for _, cell in self.cells_and_names() if cell.__precision is dtype]
-        with cast_parameters(alike, dtype):
+        with cast_parameters(alike, dtype), computing_in(dtype):
             return self.construct(*cast_floats(args, dtype), **cast_floats(kwargs, dtype))
 
     if TYPE_CHECKING:
@@ -327,26 +329,9 @@ class Cell(HookMethods, BufferMethods, GraphMethods):
         """Map each parameter to itself: all have had their values since they were made."""
         return {parameter: parameter for parameter in self.get_parameters()}
 
-    def state_dict(
-        self,
-        *,
-        destination: dict[str, Tensor] | None = None,
-        prefix: str = "",
-        keep_vars: bool = False,
-    ) -> dict[str, Tensor]:
-        """Return the parameters and buffers by path. A shared one appears under each path."""
-        state = OrderedDict() if destination is None else destination
-        state.update((prefix + name, parameter) for name, parameter in self.__own_parameters())
-        state.update((prefix + name, buffer) for name, buffer in self._own_buffers(True))
-        for name, cell in self._cells.items():
-            cell.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        return state
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Tensor], strict: bool = True
-    ) -> IncompatibleKeys:
-        """Set the parameters from values keyed by path, or none of them if that fails."""
-        return load_state(self.state_dict(), state_dict, strict)
+    def _own_state(self) -> Iterator[tuple[str, Tensor]]:
+        yield from self.__own_parameters()
+        yield from self._own_buffers(True)
 
     # Flags
 

@@ -262,7 +262,7 @@ def test_the_convolution_classes_agree_with_the_functions():
         (lambda x: ops.grid_sample(x, x), r"\(2, height, width, 2\)"),
         (lambda x: ops.ROIAlign(2, 2, 1.0)(x, Tensor([[2.0, 0, 0, 1, 1]])).tolist(), "2"),
         (lambda x: ops.Conv2D(3, 5)(x, x), r"\(3, in / group, 5, 5\)"),
-        (lambda x: ops.MaxPool(data_format="NHWC")(x), "transpose"),
+        (lambda x: ops.MaxPool(data_format="HWC")(x), "NHWC"),
         (lambda x: ops.max_unpool2d(x, x.int(), 2, output_size=(20, 12)), "a stride away"),
     ],
 )

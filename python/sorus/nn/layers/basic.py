@@ -14,6 +14,7 @@ from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import Weighted, parameter
 from sorus.nn.layers.activation import as_activation
 from sorus.nn.layers.arithmetic import clipped
+from sorus.ops.nn.linear import rows_or_zeros
 
 
 class Dense(Weighted):
@@ -90,7 +91,7 @@ class Embedding(Cell):
     def construct(self, ids: Tensor) -> Tensor:
         if not self.use_one_hot:
             return _core.take(self.embedding_table, ids, 0)
-        return _rows_or_zeros(self.embedding_table, ids)
+        return rows_or_zeros(self.embedding_table, ids)
 
     def extend_repr(self) -> str:
         return (
@@ -133,15 +134,10 @@ class EmbeddingLookup(Cell):
         self.embedding_table = parameter("embedding_table", param_init, shape, dtype)
 
     def construct(self, indices: Tensor) -> Tensor:
-        rows = _rows_or_zeros(self.embedding_table, indices)
+        rows = rows_or_zeros(self.embedding_table, indices)
         if self.max_norm is None:
             return rows
         return _core.cast(clipped(rows, self.max_norm, -1), rows.dtype)
-
-
-def _rows_or_zeros(table: Tensor, ids: Tensor) -> Tensor:
-    known = _core.greater_equal(ids, 0) & _core.less(ids, table.shape[0])
-    return _core.where(known[..., None], _core.take(table, _core.where(known, ids, 0), 0), 0)
 
 
 class Flatten(Cell):

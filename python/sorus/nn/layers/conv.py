@@ -1,7 +1,8 @@
 """Convolutional layers.
 
 `pad_mode` is "same" (the default: the output's size is the input's over the stride, rounded up),
-"valid" (no padding) or "pad" (`padding` zeros on each side).
+"valid" (no padding) or "pad" (`padding` zeros on each side). With `data_format="NHWC"`, the
+channels are the last axis of the input, the weight and the result.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from sorus.dtype import Type, float32
 from sorus.errors import error
 from sorus.initializer import Init
 from sorus.nn.layers._weights import Weighted
+from sorus.ops.nn._formats import in_format
 from sorus.ops.nn._window import geometry
 
 
@@ -47,7 +49,8 @@ class _Conv(Weighted):
             wanted = f"a divisor of in_channels ({in_channels}) and out_channels ({out_channels})"
             raise check.refusal(ValueError, "group", group, wanted)
         self.has_bias = check.flag("has_bias", has_bias)
-        self.data_format = check.channels_first(data_format, "NCDHW" if self._rank == 3 else "NCHW")
+        self._is_channels_last = check.channels_last(data_format, self._rank)
+        self.data_format = data_format
         sliding = geometry(check, self._rank, kernel_size, stride, pad_mode, padding, dilation)
         self._geometry = sliding
         self._window = sliding.window()
@@ -64,8 +67,9 @@ class _Conv(Weighted):
 
         channels = (self.out_channels, self.in_channels)
         first, second = reversed(channels) if self._transposed else channels
+        depth, kernel = (second // self.group,), self.kernel_size
         self._add_parameters(
-            (first, second // self.group, *self.kernel_size),
+            (first, *(kernel + depth if self._is_channels_last else depth + kernel)),
             self.out_channels if has_bias else None,
             weight_init,
             bias_init,
@@ -73,7 +77,12 @@ class _Conv(Weighted):
         )
 
     def construct(self, x: Tensor) -> Tensor:
-        weight = _core.squeeze(self.weight, 2) if self._rank == 1 else self.weight
+        if self._is_channels_last:
+            y: Tensor = in_format(True, self._convolve, x, self.weight)
+            return y
+        return self._convolve(x, _core.squeeze(self.weight, 2) if self._rank == 1 else self.weight)
+
+    def _convolve(self, x: Tensor, weight: Tensor) -> Tensor:
         if not self._transposed:
             return _core.conv(x, weight, self.bias, self._window, self.group)
         spatial = self._check.shape("input", x, self._rank + 2)[2:]

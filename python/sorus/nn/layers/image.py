@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from sorus import _core
@@ -10,8 +9,7 @@ from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.errors import error
 from sorus.nn.cell import Cell
-from sorus.ops.nn._window import geometry
-from sorus.ops.nn.patches import channel_shuffle, image_to_columns, pixel_shuffle, pixel_unshuffle
+from sorus.ops.nn.patches import Patches, channel_shuffle, pixel_shuffle, pixel_unshuffle
 from sorus.ops.nn.resize import interpolate, resize
 
 
@@ -116,36 +114,17 @@ class Unfold(Cell):
 
     def __init__(
         self,
-        ksizes: Sequence[int],
-        strides: Sequence[int],
-        rates: Sequence[int],
+        ksizes: Ints,
+        strides: Ints,
+        rates: Ints,
         padding: str = "valid",
     ) -> None:
         super().__init__()
-        self._check = check = Check("Unfold")
-
-        def inner(name: str, value: Sequence[int]) -> tuple[int, ...]:
-            sizes = check.integers(name, value, 4)
-            if sizes[0] != 1 or sizes[3] != 1:
-                raise check.refusal(ValueError, name, value, "of the form (1, rows, columns, 1)")
-            return sizes[1:3]
-
-        self._sizes = inner("ksizes", ksizes), inner("strides", strides), inner("rates", rates)
-        self.padding = check.choice("padding", padding, ("valid", "same"))
+        self._patches = Patches(Check("Unfold"), 2, ksizes, strides, rates, padding)
+        self.padding = self._patches.padding
 
     def construct(self, input_x: Tensor) -> Tensor:
-        batch, channels, *sides = self._check.shape("input", input_x, 4)
-        pads, counts = [], []
-        for side, size, stride, rate in zip(sides, *self._sizes, strict=True):
-            extent = (size - 1) * rate + 1
-            count = -(-side // stride) if self.padding == "same" else (side - extent) // stride + 1
-            missing = max((count - 1) * stride + extent - side, 0)
-            pads += [missing // 2, missing - missing // 2]
-            counts.append(count)
-        kernel, strides, rates = self._sizes
-        sliding = geometry(self._check, 2, kernel, strides, "pad", pads, rates)
-        columns = _core.swap_axes(image_to_columns(self._check, input_x, sliding), 1, 2)
-        return _core.reshape(columns, (batch, math.prod(kernel) * channels, *counts))
+        return self._patches(input_x)
 
 
 class CentralCrop(Cell):

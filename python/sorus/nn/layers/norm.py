@@ -43,7 +43,8 @@ class _BatchNorm(Cell):
         self.num_features = check.integer("num_features", num_features, 1)
         self.eps = check.number("eps", eps, 0)
         self.momentum = 1.0 - check.number("momentum", momentum, 0, 1)
-        self.format = check.channels_first(data_format)
+        self._is_channels_last = check.channels_last(data_format)
+        self.format = data_format
         if use_batch_statistics is not None:
             use_batch_statistics = check.flag("use_batch_statistics", use_batch_statistics)
         self.use_batch_statistics = use_batch_statistics
@@ -59,8 +60,8 @@ class _BatchNorm(Cell):
         if getattr(x, "ndim", None) not in self._ranks:
             Check(type(self).__name__).shape("input", x, *self._ranks)
         fixed_choice = self.use_batch_statistics
-        return _core.batch_norm(
-            x,
+        y = _core.batch_norm(
+            _core.move_axis(x, -1, 1) if self._is_channels_last else x,
             self.gamma,
             self.beta,
             self.moving_mean,
@@ -69,6 +70,7 @@ class _BatchNorm(Cell):
             1.0 - self.momentum,
             self.eps,
         )
+        return _core.move_axis(y, 1, -1) if self._is_channels_last else y
 
     def extend_repr(self) -> str:
         return (
@@ -112,10 +114,11 @@ class BatchNorm3d(Cell):
         data_format: str = "NCDHW",
     ) -> None:
         super().__init__()
-        Check("BatchNorm3d").channels_first(data_format, "NCDHW")
+        self._is_channels_last = Check("BatchNorm3d").channels_last(data_format, 3)
         inits = (gamma_init, beta_init, moving_mean_init, moving_var_init)
+        planar = "NHWC" if self._is_channels_last else "NCHW"
         self.bn2d = BatchNorm2d(
-            num_features, eps, momentum, affine, *inits, use_batch_statistics, dtype=dtype
+            num_features, eps, momentum, affine, *inits, use_batch_statistics, planar, dtype
         )
 
     def construct(self, x: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.nn.cell import Cell
 from sorus.ops.nn import adaptive, pool
+from sorus.ops.nn._formats import in_format
 from sorus.ops.nn._window import Geometry, geometry
 from sorus.ops.nn.adaptive import AdaptiveAveragePooling, AdaptiveMaxPooling, OutputSize
 from sorus.ops.nn.pool import AveragePooling, MaxPooling
@@ -30,7 +31,8 @@ class _Pool(Cell):
     ) -> tuple[Check, Geometry]:
         check = Check(type(self).__name__)
         sliding = geometry(check, self._rank, kernel_size, stride, pad_mode, padding, dilation)
-        self.format = check.channels_first(data_format)
+        self._is_channels_last = check.channels_last(data_format)
+        self.format = data_format
         self.pad_mode = sliding.pad_mode.upper()
         self.kernel_size = (1, *sliding.size) if self._rank == 1 else kernel_size
         self.stride = (1, *sliding.stride) if self._rank == 1 else stride
@@ -58,6 +60,8 @@ class _MaxPool(_Pool):
         self.return_indices = return_indices
 
     def construct(self, x: Tensor) -> Any:
+        if self._is_channels_last:
+            return in_format(True, self._pooling, x)
         if self.return_indices or getattr(x, "ndim", None) != self._rank + 2:
             return self._pooling(x)
         return _core.max_pool(x, self._pooling.window)
@@ -104,6 +108,8 @@ class _AvgPool(_Pool):
 
     def construct(self, x: Tensor) -> Any:
         pooling = self._pooling
+        if self._is_channels_last:
+            return in_format(True, pooling, x)
         if pooling.divisor or getattr(x, "ndim", None) != self._rank + 2:
             return pooling(x)
         return _core.avg_pool(x, pooling.window, pooling.count_padding)

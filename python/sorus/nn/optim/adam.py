@@ -11,7 +11,7 @@ from sorus.nn.optim._groups import Params
 from sorus.nn.optim.optimizer import Gradients, LearningRate, Optimizer, WeightDecay
 from sorus.parameter import Parameter
 
-__all__ = ["Adam", "AdamWeightDecay", "LazyAdam"]
+__all__ = ["Adam", "AdamOffload", "AdamWeightDecay", "LazyAdam"]
 
 # They choose among MindSpore's kernels, which agree for dense gradients.
 _WITHOUT_EFFECT = ("use_lazy", "use_offload")
@@ -76,6 +76,10 @@ class LazyAdam(Adam):
         super().__init__(*args, **kwargs)
         for name in ("beta1_power", "beta2_power"):  # with the shape that checkpoints have
             setattr(self, name, Parameter([1.0], name))
+
+
+class AdamOffload(LazyAdam):
+    """Adam. Its state lies beside the parameters, not in the host's memory."""
 
 
 class AdamWeightDecay(Optimizer):

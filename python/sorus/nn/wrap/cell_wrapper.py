@@ -21,7 +21,9 @@ from sorus.parameter import Parameter, ParameterTuple
 __all__ = [
     "ForwardValueAndGrad",
     "GradAccumulationCell",
+    "MicroBatchInterleaved",
     "ParameterUpdate",
+    "PipelineCell",
     "TrainOneStepCell",
     "WithEvalCell",
     "WithGradCell",
@@ -206,6 +208,26 @@ class GradAccumulationCell(Cell):
                 raise error(ValueError, cause, fix="use a batch size that micro_size divides.")
         batches = [x.reshape(count, len(x) // count, *x.shape[1:]) for x in inputs]
         return sum(self.network(*(x[i] for x in batches)) for i in range(count))
+
+
+class MicroBatchInterleaved(GradAccumulationCell):
+    """`GradAccumulationCell`, for `interleave_num` batches."""
+
+    def __init__(self, network: Cell, interleave_num: int = 2) -> None:
+        super().__init__(network, interleave_num)
+
+
+class PipelineCell(GradAccumulationCell):
+    """`GradAccumulationCell`, since one process runs all the stages."""
+
+    def __init__(
+        self,
+        network: Cell,
+        micro_size: int,
+        stage_config: object = None,
+        segment_config: object = None,
+    ) -> None:
+        super().__init__(network, micro_size)
 
 
 class ParameterUpdate(Cell):

@@ -33,7 +33,7 @@ def _segments(way: str, x: Tensor, segment_ids: Tensor, count: int | Tensor, sta
     return put_rows(check.owner, way, result, _core.where(segment_ids < 0, count, rows), x)[:count]
 
 
-def _limits(x: Tensor) -> tuple[float, float]:
+def finite_limits(x: Tensor) -> tuple[float, float]:
     if checked(x).is_floating_point():
         is_foreign = x.dtype is bfloat16  # to NumPy
         largest = (2 - 2**-7) * 2**127 if is_foreign else float(np.finfo(numpy_dtype(x.dtype)).max)
@@ -59,13 +59,13 @@ def unsorted_segment_prod(x: Tensor, segment_ids: Tensor, num_segments: int | Te
 @method
 def unsorted_segment_max(x: Tensor, segment_ids: Tensor, num_segments: int | Tensor) -> Tensor:
     """An empty segment gives the dtype's lowest finite value."""
-    return _segments("max", x, segment_ids, num_segments, _limits(x)[0])
+    return _segments("max", x, segment_ids, num_segments, finite_limits(x)[0])
 
 
 @method
 def unsorted_segment_min(x: Tensor, segment_ids: Tensor, num_segments: int | Tensor) -> Tensor:
     """An empty segment gives the dtype's highest finite value."""
-    return _segments("min", x, segment_ids, num_segments, _limits(x)[1])
+    return _segments("min", x, segment_ids, num_segments, finite_limits(x)[1])
 
 
 @method

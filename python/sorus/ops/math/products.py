@@ -8,6 +8,7 @@ from typing import Any
 from sorus import _core
 from sorus._check import Check, former_keywords
 from sorus._methods import batched_product
+from sorus._precision_scope import reconciled
 from sorus._tensor import Tensor, checked
 from sorus.dtype import int64
 from sorus.ops._method import method
@@ -22,7 +23,7 @@ __all__ = [
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
-    return _core.matmul(input, other)
+    return _core.matmul(*reconciled(input, other))
 
 
 def bmm(input_x: Tensor, mat2: Tensor) -> Tensor:

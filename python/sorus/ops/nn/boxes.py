@@ -13,7 +13,7 @@ from sorus import _core
 from sorus._check import Check
 from sorus._core import maximum, minimum
 from sorus._tensor import Tensor
-from sorus.dtype import int32, int64
+from sorus.dtype import float32, int32, int64
 
 __all__ = ["bounding_box_decode", "bounding_box_encode", "check_valid", "iou"]
 
@@ -55,19 +55,29 @@ def nms_with_mask(bboxes: Tensor, iou_threshold: float = 0.5) -> tuple[Tensor, T
     check.floats("bboxes", bboxes)
     count = check.exact_shape("bboxes", bboxes, "boxes", 5)[0]
     threshold = check.number("iou_threshold", iou_threshold)
-    bboxes, number = _core.stop_gradient(bboxes), _core.arange(0, count, 1, int64)
+    bboxes = _core.stop_gradient(bboxes)
     ordered = _core.take(bboxes, _core.sort_order(bboxes[:, 4], 0, True), 0)
 
-    boxes = _core.widen(ordered[:, :4])
+    kept = survivors(mutual_overlaps(_core.widen(ordered[:, :4])) > threshold)
+    return ordered, _core.arange(0, count, 1, int32), kept
+
+
+def mutual_overlaps(boxes: Tensor) -> Tensor:
+    """Return each pair's shared area over its union."""
     first, second, shared = _areas(boxes, boxes, 0)
-    overlaps = shared / (first + second - shared) > threshold
-    beats = _core.cast(overlaps & (number[:, None] < number), boxes.dtype)
+    return shared / (first + second - shared)
+
+
+def survivors(overlaps: Tensor) -> Tensor:
+    """Tell which boxes to keep. They are listed best first, and `overlaps[i, j]` lets i drop j."""
+    number = _core.arange(0, len(overlaps), 1, int64)
+    beats = _core.cast(overlaps & (number[:, None] < number), float32)
     # Each round settles one more link of every chain of overlaps, and such chains are short.
     kept = number >= 0
     while True:
         before, kept = kept, _core.matmul(_core.cast(kept, beats.dtype), beats) == 0
         if _core.all(kept == before):
-            return ordered, _core.cast(number, int32), kept
+            return kept
 
 
 def check_valid(bboxes: Tensor, img_metas: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from sorus import _core
 from sorus._check import Check, Ints
+from sorus._precision_scope import reconciled
 from sorus._tensor import Tensor
 from sorus.ops.nn._window import Geometry, geometry
 
@@ -42,6 +43,7 @@ def _convolution(rank: int) -> _Convolution:
         """Convolve (batch, in, spatial...) with a weight of shape (out, in / groups, kernel...)."""
         kernel_size = check.shape("weight", weight, rank + 2)[2:]
         window = geometry(check, rank, kernel_size, stride, pad_mode, padding, dilation).window()
+        input, weight, bias = reconciled(input, weight, bias)
         return _core.conv(input, weight, bias, window, check.integer("groups", groups, 1))
 
     convolve.__name__ = convolve.__qualname__ = check.owner

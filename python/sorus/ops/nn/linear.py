@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sorus import _core
 from sorus._check import Check
+from sorus._precision_scope import reconciled
 from sorus._tensor import Tensor
 from sorus.dtype import int64
 
@@ -12,6 +13,7 @@ __all__ = ["bias_add", "bidense", "dense", "embedding"]
 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input · weightᵀ + bias. A weight of one axis gives one value, and drops the last axis."""
+    input, weight, bias = reconciled(input, weight, bias)
     if len(Check("dense").shape("weight", weight, 1, 2)) == 2:
         return _core.dense(input, weight, bias)
     bias = None if bias is None else _core.reshape(bias, -1)
@@ -81,3 +83,9 @@ def _shorten(weight: Tensor, ids: Tensor, limit: float, power: float) -> None:
     length = _core.sum(abs(rows) ** power, -1, True) ** (1 / power)
     table[ids] = _core.where(length > limit, rows * (limit / length), rows)
     _core.assign(weight, table)
+
+
+def rows_or_zeros(table: Tensor, ids: Tensor) -> Tensor:
+    """Look up rows of a matrix. An id outside it gives zeros."""
+    known = _core.greater_equal(ids, 0) & _core.less(ids, table.shape[0])
+    return _core.where(known[..., None], _core.take(table, _core.where(known, ids, 0), 0), 0)

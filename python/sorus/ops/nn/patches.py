@@ -28,6 +28,48 @@ def image_to_columns(check: Check, x: Tensor, sliding: Geometry) -> Tensor:
     return _core.reshape(_core.swap_axes(x, 3, 4), shape)
 
 
+class Patches:
+    """Moves each window's pixels to the channels, one pixel's channels after another's.
+
+    The sizes are given per axis, or between two ones, for the batch and the channels.
+    """
+
+    def __init__(
+        self, check: Check, rank: int, ksizes: Ints, strides: Ints, rates: Ints, padding: str
+    ) -> None:
+        def inner(name: str, value: Ints) -> tuple[int, ...]:
+            sizes = check.integers(name, value, rank, rank + 2)
+            if len(sizes) == rank:
+                return sizes
+            if sizes[0] != 1 or sizes[-1] != 1:
+                raise check.refusal(ValueError, name, value, "of the form (1, rows, columns, 1)")
+            return sizes[1:-1]
+
+        self.check, self.rank = check, rank
+        self.padding = check.choice("padding", padding, ("valid", "same"))
+        self.sizes = inner("ksizes", ksizes), inner("strides", strides), inner("rates", rates)
+
+    def windows(self, x: Tensor, filler: float = 0) -> Tensor:
+        """Return (batch, kernel elements, channels, windows along each axis...)."""
+        sides = self.check.shape("input", x, self.rank + 2)[2:]
+        pads = []
+        for side, size, stride, rate in zip(sides, *self.sizes, strict=True):
+            reach = (side - 1) // stride * stride + (size - 1) * rate + 1
+            missing = max(reach - side, 0) if self.padding == "same" else 0
+            pads += [missing // 2, missing - missing // 2]
+        kernel, strides, rates = self.sizes
+        sliding = geometry(self.check, self.rank, kernel, strides, "pad", pads, rates)
+        x = _core.pad(x, (0, 0, *sliding.before), (0, 0, *sliding.after), filler)[:, None]
+        for axis, side in enumerate(sides):
+            count = window_count(self.check, sliding, axis, side)
+            taken = _core.take(x, table_for(x, covered, sliding, axis, count), 3 + axis)
+            x = _core.flatten(_core.move_axis(taken, 3 + axis, 2), 1, 2)
+        return x
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return _core.flatten(self.windows(x), 1, 2)
+
+
 def _columns_to_image(check: Check, x: Tensor, output_size: Any, sliding: Geometry) -> Tensor:
     sizes = check.integers("output_size", _core.as_sizes(output_size), 2)
     counts = [window_count(check, sliding, i, size) for i, size in enumerate(sizes)]

@@ -11,10 +11,10 @@ from sorus._tensor import Operand, Tensor
 from sorus.dtype import int64
 from sorus.ops import array, creation
 from sorus.ops.array import cumulative, diagonals, indexing, joining, segments
-from sorus.ops.primitives.base import Table
+from sorus.ops.primitives.base import Computation, Table
 
 __all__: list[str] = []
-define = Table(globals())
+define, computation = Table(globals()), Table(globals(), Computation)
 
 
 def _as_rows(x: Tensor) -> Tensor:
@@ -83,11 +83,11 @@ define("TupleToArray", array.tuple_to_array, "input_x")
 # Shapes
 define("BatchToSpaceND", array.batch_to_space_nd, "input_x", block_shape=..., crops=...)
 define("BroadcastTo", array.broadcast_to, "x", shape=...)
-define("Concat", array.cat, "tensors", axis=0)
+computation("Concat", array.cat, "tensors", axis=0)
 define("ExpandDims", array.expand_dims, "x axis")
 define("Flatten", _as_rows, "x")
 define("Meshgrid", array.meshgrid, "inputs", indexing="xy")
-define("Pack", array.stack, "tensors", axis=0)
+computation("Pack", array.stack, "tensors", axis=0)
 define("Padding", array.padding, "x", pad_dim_size=8)
 define("Reshape", array.reshape, "x shape")
 define("ReverseSequence", array.reverse_sequence, "x seq_lengths", seq_dim=..., batch_dim=0)
@@ -102,7 +102,7 @@ define(
 )
 define("Split", joining.split_evenly, "input_x", axis=0, output_num=1)
 define("Squeeze", array.squeeze, "x", axis=())
-define("Stack", array.stack, "tensors", axis=0)
+computation("Stack", array.stack, "tensors", axis=0)
 define("Tile", array.tile, "x repeats")
 define("Transpose", array.transpose, "x order")
 define("Unpack", array.unstack, "input_x", axis=0)
@@ -119,8 +119,8 @@ define("InvertPermutation", indexing.invert_permutation, "input_x")
 define("MaskedSelect", array.masked_select, "x mask")
 define("MatrixBandPart", array.matrix_band_part, "x lower upper")
 define("NonZero", array.argwhere, "x")
-define("OneHot", array.one_hot, "indices depth on_value off_value", axis=-1)
-define("Select", _core.where, "condition x y")
+computation("OneHot", array.one_hot, "indices depth on_value off_value", axis=-1)
+computation("Select", _core.where, "condition x y")
 define("Slice", array.slice, "input_x begin size")
 define(
     "StridedSlice",

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 from sorus import ops
 from sorus._check import Check
+from sorus._precision_scope import in_scope, scope
 from sorus.errors import error
 
 __all__ = [
@@ -39,7 +40,7 @@ class Primitive:
         self.name = name or self.name
 
     def __call__(self, *inputs: Any, **named: Any) -> Any:
-        row = vars(ops).get(self.name)
+        row = getattr(ops, self.name, None)
         if not (isinstance(row, type) and issubclass(row, Row)):
             cause = f"The primitive {self.name!r} has nothing to compute its result with."
             fix = "give its class a __call__ that uses other operators, or write it as a Cell."
@@ -76,6 +77,11 @@ class Primitive:
 
     def set_stage(self: Self, stage: int) -> Self:
         return self.add_prim_attr("stage", Check(self.name).integer("stage", stage, least=0))
+
+    def place(self, role: str, rank_id: int) -> None:
+        """Note which process of a cluster would run the operator."""
+        self.add_prim_attr("ms_role", role)
+        self.add_prim_attr("rank_id", Check(self.name).integer("rank_id", rank_id, least=0))
 
     def recompute(self: Self, mode: bool = True) -> Self:
         return self.add_prim_attr("recompute", Check(self.name).flag("mode", mode))
@@ -154,6 +160,7 @@ class Row(Primitive):
     _inputs: ClassVar[list[str]] = []
     _required: ClassVar[int] = 0
     _defaults: ClassVar[dict[str, Any]] = {}
+    _follows_to_float: ClassVar[bool] = False
     _options: dict[str, Any]
 
     __signature__ = _RowSignature()
@@ -176,6 +183,8 @@ class Row(Primitive):
     def __call__(self, *inputs: Any, **named: Any) -> Any:
         if named or not self._required <= len(inputs) <= len(self._inputs):
             inputs = self._in_order(inputs, named)
+        if self._follows_to_float and scope.dtype is not None:
+            inputs = in_scope(inputs)
         return type(self)._function(*inputs, **self._options)
 
     def _in_order(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
@@ -201,6 +210,12 @@ class Row(Primitive):
         options = ", ".join(n if v is ... else f"{n}={v!r}" for n, v in self._defaults.items())
         fix = f"write ops.{self.name}({options})({', '.join(self._inputs)})."
         return error(TypeError, f"{self.name} {what}.", fix=fix)
+
+
+class Computation(Row):
+    """A row that writes to no input, and so casts them all inside a Cell that has `to_float`."""
+
+    _follows_to_float = True
 
 
 class Table:

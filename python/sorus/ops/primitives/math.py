@@ -13,10 +13,10 @@ from sorus.ops import array, math
 from sorus.ops.math._operands import mismatch, promoted
 from sorus.ops.math.arithmetic import real_div
 from sorus.ops.math.norms import lp_norm
-from sorus.ops.primitives.base import Table
+from sorus.ops.primitives.base import Computation, Table
 
 __all__: list[str] = []
-define = Table(globals())
+define, stateful = Table(globals(), Computation), Table(globals())
 
 _UNARY = """Abs ACos Acosh Angle Asin Asinh Atan Atanh Ceil Conj Cos Cosh Digamma Eps Erf Erfc
     Erfinv Exp Expm1 Floor Imag Inv Invert IsFinite IsInf IsNan Lgamma Log Log1p Neg Real Reciprocal
@@ -54,9 +54,9 @@ define("Addcdiv", math.addcdiv, "input tensor1 tensor2 value")
 define("Addcmul", math.addcmul, "input tensor1 tensor2 value")
 define("AddN", math.addn, "x")
 define("ApproximateEqual", math.approximate_equal, "x y", tolerance=1e-05)
-define("Assign", array.assign, "variable value")
-define("AssignAdd", array.assign_add, "variable value")
-define("AssignSub", array.assign_sub, "variable value")
+stateful("Assign", array.assign, "variable value")
+stateful("AssignAdd", array.assign_add, "variable value")
+stateful("AssignSub", array.assign_sub, "variable value")
 define("BitwiseAnd", math.bitwise_and, "x y")
 define("BitwiseOr", math.bitwise_or, "x y")
 define("BitwiseXor", math.bitwise_xor, "x y")

@@ -12,10 +12,10 @@ from sorus.ops import nn
 from sorus.ops.nn._precision import widened
 from sorus.ops.nn.ctc import dense_labels, sequence_losses
 from sorus.ops.nn.margin import target_classes
-from sorus.ops.primitives.base import Table
+from sorus.ops.primitives.base import Computation, Table
 
 __all__: list[str] = []
-define = Table(globals())
+define = Table(globals(), Computation)
 
 
 def _sigmoid_cross_entropy(logits: Tensor, label: Tensor) -> Tensor:

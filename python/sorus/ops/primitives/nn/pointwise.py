@@ -11,19 +11,19 @@ from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.dtype import float32
 from sorus.ops import nn
+from sorus.ops.nn._formats import in_format
 from sorus.ops.nn._precision import widened
 from sorus.ops.nn.norm import standardize_with_moments
-from sorus.ops.primitives.base import Table
+from sorus.ops.primitives.base import Computation, Table
 from sorus.seed import generator_for
 
 __all__: list[str] = []
-define = Table(globals())
+define, stateful = Table(globals(), Computation), Table(globals())
 
 
-def _bias_add(x: Tensor, bias: Tensor, data_format: str) -> Tensor:
-    if Check("BiasAdd").choice("data_format", data_format, ("nchw", "ncdhw", "nhwc")) == "nhwc":
-        return _core.move_axis(nn.bias_add(_core.move_axis(x, -1, 1), bias), 1, -1)
-    return nn.bias_add(x, bias)
+def _bias_add(x: Tensor, bias: Tensor, data_format: str) -> Any:
+    chosen = Check("BiasAdd").choice("data_format", data_format, ("nchw", "ncdhw", "nhwc"))
+    return in_format(chosen == "nhwc", lambda x: nn.bias_add(x, bias), x)
 
 
 def _l2_normalize(x: Tensor, axis: Ints, epsilon: float) -> Tensor:
@@ -45,14 +45,15 @@ def _batch_norm(
     data_format: str,
 ) -> tuple[Tensor, ...]:
     check = Check("BatchNorm")
-    check.channels_first(data_format)
     check.floats("scale", scale)
+    is_last = check.channels_last(data_format)
+    x = _core.move_axis(x, -1, 1) if is_last else x
     y = nn.batch_norm(x, mean, variance, scale, bias, is_training, momentum, epsilon)
     if is_training:
         values, axes = _core.widen(_core.stop_gradient(x)), (0, *range(2, x.ndim))
         mean, variance = _core.mean(values, axes), _core.variance(values, axes, False, 0)
     used = [_core.clone(_core.stop_gradient(t), scale.dtype) for t in (mean, variance)]
-    return y, *used, *used
+    return _core.move_axis(y, 1, -1) if is_last else y, *used, *used
 
 
 def _layer_norm(
@@ -139,7 +140,7 @@ define("SoftShrink", nn.softshrink, "x", lambd=0.5)
 define("BiasAdd", _bias_add, "x bias", data_format="NCHW")
 define("Dense", nn.dense, "x w b?")
 
-define(
+stateful(
     "BatchNorm", _batch_norm, "input_x scale bias mean variance",
     is_training=False, epsilon=1e-5, momentum=0.1, data_format="NCHW",
 )  # fmt: skip

@@ -1,7 +1,8 @@
-"""One recurrent layer over a (time, batch, features) sequence, with every step's gates."""
+"""Recurrent layers over a (time, batch, features) sequence, whose weights are inputs."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from sorus._check import Check
 from sorus._core import sigmoid, tanh, widen
 from sorus._tensor import Tensor
 from sorus.dtype import Type
+from sorus.ops import nn
 from sorus.ops.nn._sequence import time_steps
 from sorus.ops.primitives.base import Table
 
@@ -126,6 +128,96 @@ def _gru(
     return _histories(steps, [*biases, init_h][0].dtype)
 
 
+def _unpacked(
+    check: Check, w: Tensor, widths: Sequence[int], size: int, out: int, has_bias: bool
+) -> list[tuple[Tensor, Tensor, Tensor | None, Tensor | None]]:
+    """Cut `w` into each run's input and hidden weights, projection and bias.
+
+    Programs pack it as MindSpore does for their device, and its size tells which that was. For a
+    GPU, each run has two biases and its matrices lie together. For a CPU it has one, and the
+    weights are listed by kind.
+    """
+    runs, gates = len(widths), 4 * size
+    shapes = [[(gates, n), (gates, out), (out if out != size else 0, size)] for n in widths]
+    matrices = sum(rows * columns for run in shapes for rows, columns in run)
+    biases = {matrices + n * runs * gates: n for n in ((1, 2) if has_bias else (0,))}
+    if w.size not in biases:
+        wanted = f"{' or '.join(map(str, biases))} elements"
+        raise check.shape_refusal("w", w, wanted, "join all the weights, and then the biases.")
+    places = [(run, kind) for run in range(runs) for kind in range(3)]
+    if biases[w.size] == 1:
+        places.sort(key=lambda place: place[1])
+    sizes = [math.prod(shapes[run][kind]) for run, kind in places]
+    *pieces, rest = _core.split(w.ravel(), [*sizes, w.size - matrices], 0)
+    found = {(r, k): p.reshape(shapes[r][k]) for (r, k), p in zip(places, pieces, strict=True)}
+    bias = rest.reshape(runs, biases[w.size], gates).sum(1)
+    return [
+        (
+            found[r, 0],
+            found[r, 1],
+            found[r, 2] if out != size else None,
+            bias[r] if has_bias else None,
+        )
+        for r in range(runs)
+    ]
+
+
+def _stacked_lstm(
+    x: Tensor,
+    h: Tensor,
+    c: Tensor,
+    w: Tensor,
+    input_size: int,
+    hidden_size: int,
+    num_layers: int,
+    has_bias: bool,
+    bidirectional: bool,
+    dropout: float,
+    proj_size: int,
+) -> tuple[Tensor, ...]:
+    """Return the outputs, the last h and c, and two stand-ins for a kernel's workspace."""
+    check = Check("LSTM")
+    size = check.integer("hidden_size", hidden_size, 1)
+    out = check.integer("proj_size", proj_size, 0, size - 1) or size
+    directions = 1 + check.flag("bidirectional", bidirectional)
+    runs = check.integer("num_layers", num_layers, 1) * directions
+    _, batch, _ = _sequence_shape(check, x, None)
+    check.exact_shape("input", x, "steps", "batch", check.integer("input_size", input_size, 1))
+    check.exact_shape("h", h, runs, batch, out)
+    check.exact_shape("c", c, runs, batch, size)
+    check.floats("w", w)
+    y, widths = widen(x), [input_size] * directions + [out * directions] * (runs - directions)
+    weights = _unpacked(
+        check, w.astype(y.dtype), widths, size, out, check.flag("has_bias", has_bias)
+    )
+
+    def run(number: int, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        w_ih, w_hh, projection, bias = weights[number]
+        state, memory = h[number].astype(inputs.dtype), c[number].astype(inputs.dtype)
+        order, outputs = -1 if number % directions else 1, []
+        for step in list(time_steps(_core.dense(inputs, w_ih, bias)))[::order]:
+            i, f, g, o = _core.split(step + _core.dense(state, w_hh, None), [size] * 4, 1)
+            memory = sigmoid(f) * memory + sigmoid(i) * tanh(g)
+            state = sigmoid(o) * tanh(memory)
+            if projection is not None:
+                state = _core.dense(state, projection, None)
+            outputs.append(state)
+        return _core.stack(outputs[::order], 0), state, memory
+
+    results: list[tuple[Tensor, Tensor, Tensor]] = []
+    for first in range(0, runs, directions):
+        y = nn.dropout(y, check.number("dropout", dropout, 0, 1), training=first > 0)
+        results += [run(first + direction, y) for direction in range(directions)]
+        y = _core.concat([result[0] for result in results[first:]], 2)
+    last = [_core.stack(states, 0) for states in list(zip(*results, strict=True))[1:]]
+    return *(t.astype(x.dtype) for t in (y, *last)), *[_core.full((1, 1), 0, x.dtype)] * 2
+
+
+_SIZES = dict.fromkeys(("input_size", "hidden_size", "num_layers"), ...)
+define(
+    "LSTM", _stacked_lstm, "input h c w",
+    **_SIZES, has_bias=..., bidirectional=..., dropout=..., proj_size=0,
+)  # fmt: skip
 define("DynamicRNN", _lstm, "x w b seq_length init_h init_c", **_LSTM_OPTIONS)
 _GRU_INPUTS = "x weight_input weight_hidden bias_input bias_hidden seq_length init_h"
 define("DynamicGRUV2", _gru, _GRU_INPUTS, **_GRU_OPTIONS)

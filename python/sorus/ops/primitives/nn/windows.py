@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,15 +12,16 @@ from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.dtype import Type, int32, int64
 from sorus.ops import nn
+from sorus.ops.nn._formats import in_format
 from sorus.ops.nn._window import Geometry, geometry, spatial
 from sorus.ops.nn.adaptive import AdaptiveMaxPooling
 from sorus.ops.nn.conv import transposed
 from sorus.ops.nn.patches import image_to_columns
 from sorus.ops.nn.pool import AveragePooling, MaxPooling
-from sorus.ops.primitives.base import Table
+from sorus.ops.primitives.base import Computation, Table
 
 __all__: list[str] = []
-define = Table(globals())
+define = Table(globals(), Computation)
 
 _FORMATS = {2: "NCHW", 3: "NCDHW"}
 
@@ -43,9 +45,7 @@ def _filter(
     pad: Ints,
     stride: Ints,
     dilation: Ints,
-    data_format: str,
 ) -> Geometry:
-    check.channels_first(data_format, _FORMATS[rank])
     check.integer("mode", mode, 1, 1)
     sliding = _sliding(check, rank, kernel_size, stride, pad_mode, pad, dilation)
     check.exact_shape("weight", weight, *channels, *sliding.size)
@@ -68,7 +68,7 @@ def _depthwise(
     check.integer("mode", mode, 3, 3)
     check.integer("group", group, 1)
     channels = check.integer("channel_multiplier", channel_multiplier, 1), check.shape("x", x, 4)[1]
-    sliding = _filter(check, 2, weight, channels, mode=1, data_format="NCHW", **options)
+    sliding = _filter(check, 2, weight, channels, mode=1, **options)
     filters = _core.flatten(_core.swap_axes(weight, 0, 1), 0, 1)[:, None]
     return _core.conv(x, filters, None, sliding.window(), channels[1])
 
@@ -81,6 +81,7 @@ def _conv2d_transpose(
     out_channel: int,
     pad_list: Ints | None,
     group: int,
+    data_format: str,
     **options: Any,
 ) -> Tensor:
     check = Check("Conv2DTranspose")
@@ -88,7 +89,8 @@ def _conv2d_transpose(
     if pad_list:
         options |= {"pad_mode": "pad", "pad": pad_list}
     sliding = _filter(check, 2, weight, ("in", "out / group"), **options)
-    sizes = check.integers("input_size", _core.as_sizes(input_size), 4, least=0)[2:]
+    sizes = check.integers("input_size", _core.as_sizes(input_size), 4, least=0)
+    sizes = sizes[1:3] if data_format == "NHWC" else sizes[2:]
     groups = check.integer("group", group, 1)
     return _core.conv_transpose(dout, weight, None, sliding.window(), sizes, groups)
 
@@ -114,7 +116,6 @@ def _pool(
     name: str, x: Tensor, kernel_size: Ints, strides: Ints, pad_mode: str, data_format: str
 ) -> Any:
     check = Check(name)
-    check.channels_first(data_format)
     sliding = _sliding(check, 2, kernel_size, strides, pad_mode, 0)
     if name == "AvgPool":
         return AveragePooling(check, sliding, False, False, None)(x)
@@ -124,6 +125,8 @@ def _pool(
     _, channels, height, width = check.shape("x", x, 4)
     maxima, positions = MaxPooling(check, sliding, False, True)(x)
     starts = _core.arange(0, channels, 1, int64)[:, None, None] * (height * width)
+    if data_format == "NHWC":
+        positions, starts = positions * channels, starts // (height * width)
     return maxima, _core.cast(positions + starts, int32)
 
 
@@ -134,10 +137,8 @@ def _max_pool3d(
     pad_mode: str,
     pad_list: Ints,
     ceil_mode: bool | None,
-    data_format: str,
 ) -> Any:
     check = Check("MaxPool3D")
-    check.channels_first(data_format, "NCDHW")
     sliding = _sliding(check, 3, kernel_size, strides, pad_mode, pad_list)
     return MaxPooling(check, sliding, ceil_mode or False, False)(x)
 
@@ -151,10 +152,8 @@ def _avg_pool3d(
     ceil_mode: bool,
     count_include_pad: bool,
     divisor_override: int,
-    data_format: str,
 ) -> Any:
     check = Check("AvgPool3D")
-    check.channels_first(data_format, "NCDHW")
     sliding = _sliding(check, 3, kernel_size, strides, pad_mode, pad)
     if sliding.pad_mode == "same" and count_include_pad:
         divisor_override = divisor_override or math.prod(sliding.size)
@@ -179,10 +178,9 @@ def _max2d_with_positions(
 
 
 def _max3d_with_positions(
-    x: Tensor, ksize: Ints, strides: Ints, pads: Ints, dilation: Ints, data_format: str, **rest: Any
+    x: Tensor, ksize: Ints, strides: Ints, pads: Ints, dilation: Ints, **rest: Any
 ) -> tuple[Tensor, Tensor]:
     check = Check("MaxPool3DWithArgmax")
-    check.channels_first(data_format, "NCDHW")
     sliding = _sliding(check, 3, ksize, strides, "pad", pads, dilation)
     return _max_with_positions(check, x, sliding, **rest)
 
@@ -197,7 +195,9 @@ def _max_unpool(
     output_shape: Ints,
     data_format: str,
 ) -> Tensor:
-    Check(f"MaxUnpool{rank}D").channels_first(data_format, _FORMATS[rank])
+    if data_format[1] != "C" and output_shape:
+        batch, *sizes, channels = _core.as_sizes(output_shape)
+        output_shape = (batch, channels, *sizes)
     unpool = nn.max_unpool2d if rank == 2 else nn.max_unpool3d
     return unpool(x, argmax, ksize, None if strides == (0,) * rank else strides, pads, output_shape)
 
@@ -215,31 +215,51 @@ def _col2im(x: Tensor, output_size: Any, *, padding: Ints, **options: Any) -> Te
     return nn.col2im(x, output_size, padding_value=padding, **options)
 
 
+def _formatted(
+    rank: int, function: Callable[..., Any], images: int = 1, *, is_told: bool = False
+) -> Callable[..., Any]:
+    """Let the first `images` inputs have either format. One that `is_told` gets the option too."""
+    check = Check("An operator on images")
+
+    def call(*inputs: Any, data_format: str, **options: Any) -> Any:
+        if is_told:
+            options["data_format"] = data_format
+        is_last, rest = check.channels_last(data_format, rank), inputs[images:]
+        return in_format(is_last, lambda *xs: function(*xs, *rest, **options), *inputs[:images])
+
+    return call
+
+
 _PADDING = {"pad_mode": "valid", "pad": 0}
 _STEPS = {"stride": 1, "dilation": 1, "group": 1}
 _POOL = {"kernel_size": 1, "strides": 1, "pad_mode": "valid"}
 
 # fmt: off
 for _rank, _format in _FORMATS.items():
-    define(f"Conv{_rank}D", partial(_conv, _rank), "x weight",
+    define(f"Conv{_rank}D", _formatted(_rank, partial(_conv, _rank), 2), "x weight",
            out_channel=..., kernel_size=..., mode=1, **_PADDING, **_STEPS, data_format=_format)
-    define(f"MaxUnpool{_rank}D", partial(_max_unpool, _rank), "x argmax",
+    _unpool = _formatted(_rank, partial(_max_unpool, _rank), 2, is_told=True)
+    define(f"MaxUnpool{_rank}D", _unpool, "x argmax",
            ksize=..., strides=0, pads=0, output_shape=(), data_format=_format)
 for _name in ("Conv2DTranspose", "Conv2DBackpropInput"):
-    define(_name, _conv2d_transpose, "dout weight input_size", out_channel=..., kernel_size=...,
-           **_PADDING, pad_list=None, mode=1, **_STEPS, data_format="NCHW")
-define("Conv3DTranspose", _conv3d_transpose, "dout weight", in_channel=..., out_channel=...,
-       kernel_size=..., mode=1, **_PADDING, **_STEPS, output_padding=0, data_format="NCDHW")
+    define(_name, _formatted(2, _conv2d_transpose, 2, is_told=True), "dout weight input_size",
+           out_channel=..., kernel_size=..., **_PADDING, pad_list=None, mode=1, **_STEPS,
+           data_format="NCHW")
+define("Conv3DTranspose", _formatted(3, _conv3d_transpose, 2), "dout weight", in_channel=...,
+       out_channel=..., kernel_size=..., mode=1, **_PADDING, **_STEPS, output_padding=0,
+       data_format="NCDHW")
 define("DepthwiseConv2dNative", _depthwise, "x weight",
        channel_multiplier=..., kernel_size=..., mode=3, **_PADDING, **_STEPS)
 
 for _name in ("AvgPool", "MaxPool", "MaxPoolWithArgmax"):
-    define(_name, partial(_pool, _name), "x", **_POOL, data_format="NCHW")
-define("AvgPool3D", _avg_pool3d, "x", **_POOL, pad=0, ceil_mode=False, count_include_pad=True,
-       divisor_override=0, data_format="NCDHW")
-define("MaxPool3D", _max_pool3d, "x", **_POOL, pad_list=0, ceil_mode=None, data_format="NCDHW")
-define("MaxPool3DWithArgmax", _max3d_with_positions, "x", ksize=..., strides=..., pads=...,
-       dilation=(1, 1, 1), ceil_mode=False, data_format="NCDHW", argmax_type=int64)
+    define(_name, _formatted(2, partial(_pool, _name), is_told=True), "x", **_POOL,
+           data_format="NCHW")
+define("AvgPool3D", _formatted(3, _avg_pool3d), "x", **_POOL, pad=0, ceil_mode=False,
+       count_include_pad=True, divisor_override=0, data_format="NCDHW")
+define("MaxPool3D", _formatted(3, _max_pool3d), "x", **_POOL, pad_list=0, ceil_mode=None,
+       data_format="NCDHW")
+define("MaxPool3DWithArgmax", _formatted(3, _max3d_with_positions), "x", ksize=..., strides=...,
+       pads=..., dilation=(1, 1, 1), ceil_mode=False, data_format="NCDHW", argmax_type=int64)
 define("MaxPoolWithArgmaxV2", _max2d_with_positions, "x", kernel_size=..., strides=None, pads=0,
        dilation=(1, 1), ceil_mode=False, argmax_type=int64)
 # fmt: on
