@@ -322,7 +322,9 @@ class TensorMethods(_core.TensorBase):
         dim: Int | None = None,
         keepdim: Flag = False,
     ) -> Tensor:
-        return _core.argmax(self, axis if dim is None else dim, keepdims or keepdim)
+        """With no axis, give the position among all elements, and keep no axes."""
+        axis = axis if dim is None else dim
+        return _core.argmax(self, axis, axis is not None and (keepdims or keepdim))
 
     def argmin(
         self,
@@ -333,7 +335,8 @@ class TensorMethods(_core.TensorBase):
         keepdim: Flag = False,
     ) -> Tensor:
         """Unlike `argmax`, this gives int32."""
-        return _core.argmin(self, axis if dim is None else dim, keepdims or keepdim).int()
+        axis = axis if dim is None else dim
+        return _core.argmin(self, axis, axis is not None and (keepdims or keepdim)).int()
 
     def max(self, dim: Axes = None, keepdim: Flag = False, **options: Any) -> Any:
         """Return (values, indices) for one `dim`; for `axis=`, several axes or none, the values."""
@@ -415,4 +418,5 @@ def _extreme(
         return with_indices(x, find, axis, keepdims)
     if isinstance(axis, Integral):
         return with_indices(x, find, Int(axis), keepdims)[0]
-    return reduce(x, chosen_axes(axis, dim), keepdim or keepdims)
+    has_axes = axis is not None or dim is not None  # without any, the result is always 0-d
+    return reduce(x, chosen_axes(axis, dim), has_axes and (keepdim or keepdims))

@@ -18,8 +18,16 @@ def test_leaky_relu_without_a_slope_keeps_infinity():
     assert ops.leaky_relu(Tensor([np.inf, -np.inf, -2.0]), 0).tolist() == [np.inf, 0, 0]
 
 
-def test_argmax_of_all_elements_is_0d():
-    assert ops.argmax(ops.ones((2, 3)), keepdim=True).shape == ()
+def test_an_extreme_without_an_axis_is_0d():
+    x = ops.ones((2, 3))
+    assert ops.argmax(x, keepdim=True).shape == ()
+    for method in (x.max, x.min, x.argmax, x.argmin):
+        assert method(keepdims=True).shape == ()
+        assert method(axis=0, keepdims=True).shape == (1, 3)
+
+
+def test_the_method_cumsum_widens_small_integers():
+    assert Tensor([200, 200], sorus.uint8).cumsum().tolist() == [200, 400]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,10 @@ EMPTY = r".*t\(\((\d+, )*0[,)].* -> "
 KNOWN = {
     "NaN passes through": r"^(\w+\.(ReLU6?|relu|Softplus|HSwish|Sign|[Mm]..imum|clip_by_value|Reduce(Max|Min)))\("
     + NAN_HERE,
+    "NaN passes through methods": r"^t\(.*special.*\)\.(clip|clamp)\(.* -> values: elements \[nan",
+    "NaN as an integer": r"^t\(.*special.*\)\.int\(\) -> values: elements",
+    "Methods of nothing": rf"(?={EMPTY}).*\.(any\(.* -> values: elements|std\(.* -> values: shape)",
+    "argmin of a 0-d tensor": r"^t\(\(\), .*argmin\(.* -> values: dtype int32 for int64",
     "NaN is the extreme": r"^ops\.(Argmax|argmax|ArgM..WithValue|max)\(.*special.* -> values: elem",
     "A softmax with NaN or +inf is NaN": r"^\w+\.(Log|log_)?[Ss]oftmax\(" + NAN_HERE,
     "A cross entropy of an infinite logit": r"^ops\.SigmoidCross.*special.* -> values: elements",

@@ -71,6 +71,12 @@ def written(operator, target, *inputs):
     return variable
 
 
+def assigned(x, index, value):
+    result = x.copy()
+    result[index] = value
+    return result
+
+
 def observe(source):
     random = np.random.default_rng(zlib.crc32(source.encode()))
     made = []
@@ -80,7 +86,7 @@ def observe(source):
         return made[-1]
 
     names = {"ms": ms, "nn": nn, "np": np, "numpy": numpy, "ops": ops, "Tensor": Tensor, "t": t}
-    names |= {"drawn": drawn, "written": written, "inf": np.inf}
+    names |= {"drawn": drawn, "written": written, "assigned": assigned, "inf": np.inf}
 
     # In `Class(options)(inputs)`, the instance is made once, outside the gradient.
     tree, facts, parameters = ast.parse(source, mode="eval"), {}, []

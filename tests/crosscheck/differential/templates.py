@@ -406,9 +406,53 @@ SYNTAX = [
     ("[]", ["2+ {x}[{pick(mask, t(shape[:1], 'bool'))}]", "2+ {x}[{indices(shape[0], a, 1)}, ..., {indices(shape[-1], b)}]", "2+ {x}[:, {indices(shape[1], a, b)}]"]),
 ]  # fmt: skip
 
+METHODS = [
+    ("abs exp tanh sigmoid floor round square neg float int bool copy ravel", "{x}.$()"),
+    ("sqrt log", "{positive}.$()"),
+    ("T shape size ndim", "{x}.$"),
+    ("astype to", "{pick(t(shape, kind='positive'), mask)}.$({type})"),
+    ("reshape view", ["{x}.$({new_shape})", "{x}.$(*{new_shape})"]),
+    ("transpose", ["{x}.$({pick(S(''), order)})", "2+ {x}.$(*{pick(order, order[:2])})"]),
+    ("permute", "1+ {x}.$(*{order})"),
+    ("swapaxes", "1+ {x}.$({axis}, {order[0]})"),
+    ("flatten", "1+ {x}.$({some(start_dim=n(0, rank - 1), end_dim=-1)})"),
+    ("expand_dims unsqueeze", "{x}.$({new_axis})"),
+    ("squeeze", ["{x}.$()", "1+ {like(resized(1))}.$({axis})"]),
+    ("tile repeat", "{x}.$({ints(n(rank, rank + 1), 1, 2)})"),
+    ("broadcast_to", "{like(narrower)}.$({shape})"),
+    ("split chunk", "1+ {x}.$({n(1, length)}, {axis})"),
+    ("sum", ["{x}.$({some(axis=axes, dtype=float_type, keepdims=flag)})", "{x}.$({axis}, keepdim={flag})"]),
+    ("mean", "{floats}.$({pick(some(axis=axes, keep_dims=flag), every(dim=axis, keepdim=flag))})"),
+    ("max min", ["{distinct}.$({some(axis=axis, keepdims=flag)})", "1+ {distinct}.$({axis}, {flag})"]),
+    ("argmax argmin", "{distinct}.$({some(axis=axis, keepdims=flag)})"),
+    ("any all", "{mask}.$({some(axis=axes, keep_dims=flag)})"),
+    ("std var", "1+ {f(*resized(length + 2))}.$({some(axis=axis, ddof=n(0, 1), keepdims=flag)})"),
+    ("cumsum", "1+ {t(shape)}.$({some(axis=axis, dtype=float_type)})"),
+    ("clip clamp", "{x}.$({pick(None, -1, -0.5)}, {pick(1, 2.5)})"),
+    ("masked_fill", "{x}.$({t(narrower, 'bool')}, {number})"),
+    ("pow", "{positive}.$({pick(2, 0.5, -1.0)})"),
+    (
+        "[]=",
+        [
+            "1+ assigned({t(shape)}, {tuple(pick(n(-s, s - 1), slice(n(-3, 1), None, n(1, 2))) for s in shape[:a])}, {pick(number, t(()))})",
+            "2+ assigned({t(shape)}, {pick(mask, t(shape[:1], 'bool'))}, {pick(number, t(()))})",
+            "2+ assigned({t(shape)}, {pick(0, -1, S('Tensor([0])'), slice(None))}, {pick(t(shape[1:]), f(*shape[1:], kind='positive'))})",
+        ],
+    ),
+]  # fmt: skip
+
 TEMPLATES = [
     (name, template)
-    for names, templates in ELEMENTWISE + CREATION + ARRAYS + REDUCTIONS + LAYERS + LOSSES + SYNTAX
+    for names, templates in [
+        *ELEMENTWISE,
+        *CREATION,
+        *ARRAYS,
+        *REDUCTIONS,
+        *LAYERS,
+        *LOSSES,
+        *SYNTAX,
+        *METHODS,
+    ]
     for name in names.split()
     for template in ([templates] if isinstance(templates, str) else templates)
 ]

@@ -236,5 +236,7 @@ def unique(
 @method
 @former_keywords(dim="axis")
 def cumsum(self: Tensor, axis: int | None = None, dtype: object = None) -> Tensor:
-    """With no axis, over all elements."""
+    """With no axis, over all elements. Integers of 8 and 16 bits add up as int32."""
+    if dtype is None and self.itemsize < 4 and not self.is_floating_point():
+        dtype = "int32"
     return cumulative.cumsum(self.ravel() if axis is None else self, axis or 0, dtype)

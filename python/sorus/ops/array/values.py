@@ -34,8 +34,8 @@ def size(input_x: Tensor) -> int:
     return checked(input_x).size
 
 
-def dtype(input_x: Tensor) -> Type:
-    return checked(input_x).dtype
+def dtype(x: Tensor) -> Type:
+    return checked(x).dtype
 
 
 def dyn_shape(input_x: Tensor) -> Tensor:
@@ -51,9 +51,9 @@ def is_tensor(obj: object) -> bool:
     return isinstance(obj, Tensor)
 
 
-def cast(input_x: Operand, dtype: object) -> Tensor:
+def cast(input: Operand, dtype: object) -> Tensor:
     """Convert a tensor or a number to `dtype`."""
-    return input_x.astype(dtype) if isinstance(input_x, Tensor) else Tensor(input_x, dtype)
+    return input.astype(dtype) if isinstance(input, Tensor) else Tensor(input, dtype)
 
 
 def scalar_to_tensor(input_x: Operand, dtype: object = float32) -> Tensor:
