@@ -103,6 +103,7 @@ MODULES: dict[str, str] = {
 DEFERRED: dict[str, tuple[str, ...]] = {
     "": ("train",),
     "nn": ("nn.metrics", "nn.layers.rare", "nn.extended"),
+    "nn.layers.activation": ("nn.extended",),
     "ops": (
         "ops.distributions",
         "ops.math.special",

@@ -67,9 +67,12 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Join along an axis. Empty vectors are left out, whatever the others' shape."""
-    if isinstance(tensors, list | tuple):
-        tensors = [x for x in tensors if checked(x).shape != (0,)] or tensors
+    """Join along an axis. An empty vector fits any shape, and only its dtype counts."""
+    parts = tensors if isinstance(tensors, list | tuple) else ()
+    others = [x for x in parts if checked(x).shape != (0,)]
+    if 0 < len(others) < len(parts):
+        nothing = ops.narrow(others[0], dim, 0, 0)
+        tensors = [nothing.astype(x.dtype) if x.shape == (0,) else x for x in parts]
     return _core.concat(tensors, dim)
 
 

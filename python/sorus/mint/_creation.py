@@ -9,7 +9,7 @@ from sorus._check import Check
 from sorus._methods import sizes
 from sorus._placement import gpu_named, placed
 from sorus._tensor import Operand, Tensor, checked
-from sorus.dtype import float64, int64
+from sorus.dtype import Type, float64, int64
 from sorus.errors import error
 from sorus.ops import _draws, arange, eye, full_like, ones_like, zeros, zeros_like
 from sorus.ops.creation import Shape, dtype_or
@@ -28,6 +28,13 @@ def _on(device: str | None, x: Tensor) -> Tensor:
     return x if device is None else placed(x, gpu_named(_DEVICE_NAMES.get(device, device)))
 
 
+def _layout(size: tuple[Any, ...], dtype: object) -> tuple[Any, Type]:
+    """Read the shape and the dtype from f(2, 3), f((2, 3)) and f((2, 3), dtype)."""
+    if dtype is None and len(size) == 2 and isinstance(size[1], Type):
+        return size[0], size[1]
+    return sizes(size), dtype_or(dtype)
+
+
 def ones(size: Shape, dtype: object = None) -> Tensor:
     return ops.ones(size, dtype)
 
@@ -41,7 +48,7 @@ def empty(
     *size: Any, dtype: object = None, device: str | None = None, pin_memory: bool = False
 ) -> Tensor:
     """Make a tensor whose values are not promised."""
-    return _on(device, zeros(sizes(size), dtype))
+    return _on(device, zeros(*_layout(size, dtype)))
 
 
 def empty_like(
@@ -59,14 +66,14 @@ def rand(
     *size: Any, generator: Generator | None = None, dtype: object = None, device: str | None = None
 ) -> Tensor:
     """Draw uniformly from [0, 1)."""
-    return _on(device, _core.uniform(sizes(size), dtype_or(dtype), generator))
+    return _on(device, _core.uniform(*_layout(size, dtype), generator))
 
 
 def randn(
     *size: Any, generator: Generator | None = None, dtype: object = None, device: str | None = None
 ) -> Tensor:
     """Draw from the standard normal distribution."""
-    return _on(device, _core.normal(sizes(size), dtype_or(dtype), generator))
+    return _on(device, _core.normal(*_layout(size, dtype), generator))
 
 
 def rand_like(input: Tensor, *, dtype: object = None, device: str | None = None) -> Tensor:

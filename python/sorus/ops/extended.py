@@ -75,6 +75,7 @@ def _upsample(
 
 
 define = Table(globals())
+define("LogSoftmaxExt", functional.log_softmax, "input dim? dtype?")
 define(
     "UpsampleBilinear2D", partial(_upsample, "bilinear"), "x output_size? scales? align_corners?"
 )

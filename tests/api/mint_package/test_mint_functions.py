@@ -60,6 +60,9 @@ VALUES = [
     ("M.bincount(rows), M.bincount(rows, v)", "np.bincount(rows), np.bincount(rows, v)"),
     ("M.unique(i, return_counts=True)", "np.unique(i, return_counts=True)"),
     ("M.equal(x, x), M.equal(x, y), M.equal(x, z)", "True, False, False"),
+    ("M.cat([M.zeros(0, M64), i], -1)", "i * 1.0"),
+    ("M.randn((2,), M64) * 0", "np.zeros(2)"),
+    ("F.embedding(rows, odd, scale_grad_by_freq=True)[1]", "odd[0]"),
     ("M.where(m)", "np.nonzero(m)"),
     ("M.flatten(cube), M.transpose(cube, 0, 2)", "cube.ravel(), cube.T"),
     ("M.meshgrid(t, v)", "np.meshgrid(t, v, indexing='ij')"),
@@ -92,7 +95,7 @@ def test_values(call, reference):
     for ours, theirs in zip(leaves(run(call)), expected, strict=True):
         ours, theirs = np.asarray(ours), np.asarray(theirs)
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-        assert np.allclose(ours, theirs, 1e-9, 1e-12)
+        assert np.allclose(ours, theirs, 1e-9, 1e-12, equal_nan=True)
 
 
 def test_every_name_is_called_somewhere():
@@ -101,6 +104,12 @@ def test_every_name_is_called_somewhere():
     for module in (mint, F, mint.nn, mint.linalg, mint.special):
         names = {name for name in vars(module) if not name.startswith("_")}
         assert names - words <= {"Axes", "Cell", "annotations", "layer", "optim"}
+
+
+def test_embedding_shares_a_rows_gradient_among_its_uses():
+    ids = Tensor([[2, 0], [-1, 2]])
+    gradient = ms.grad(lambda w: F.embedding(ids, w, scale_grad_by_freq=True))(mint.ones((3, 1)))
+    assert gradient.tolist() == [[1], [0], [1]]
 
 
 def test_in_place_activations_write_into_their_input():
@@ -169,6 +178,12 @@ def test_batch_norm_without_momentum_averages_all_batches():
     assert np.allclose(layer.set_train(False)(Tensor(x)).asnumpy(), expected, atol=1e-4)
 
 
+def test_batch_norm_keeps_its_statistics_in_mixed_precision():
+    layer = mint.nn.BatchNorm1d(1, momentum=None).to_float(ms.float16).set_train()
+    assert layer(Tensor([[1.0], [3.0]])).dtype is ms.float16
+    assert (layer.running_mean.tolist(), layer.running_var.dtype) == ([2], ms.float32)
+
+
 def test_a_layers_options_are_attributes_that_it_reads_on_each_call():
     layer, x = mint.nn.Dropout2d(p=1.0), mint.ones((2, 3, 2, 2))
     assert mint.equal(layer(x), x)
@@ -181,7 +196,11 @@ def test_a_layers_options_are_attributes_that_it_reads_on_each_call():
 
 def test_the_spellings_in_nn_and_ops():
     assert (nn.Linear, nn.LayerNormExt) == (mint.nn.Linear, mint.nn.LayerNorm)
+    assert nn.layer.activation.PReLUExt is mint.nn.PReLU
     assert ops.function.nn_func.pad_ext is F.pad
+    pair = Tensor([[1.0, 3.0]])
+    assert ops.mean_ext(ops.add_ext(pair, ops.sub_ext(pair, 1, 2), 3), axis=1).tolist() == [2]
+    assert ops.LogSoftmaxExt()(pair, 0).tolist() == [[0, 0]]
     x = Tensor([[[[1.0, 3.0]]]])
     assert ops.auto_generate.UpsampleNearest2D()(x, None, (1.0, 1.5)).tolist() == [[[[1, 1, 3]]]]
     assert ops.auto_generate.UpsampleBilinear2D()(x, (1, 5), None, True)[0, 0, 0, 1] == 1.5

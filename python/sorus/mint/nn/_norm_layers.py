@@ -120,7 +120,7 @@ class _BatchNorm(Cell):
         if self.momentum is not None:
             result = F.batch_norm(input, *running, *affine, True, self.momentum, self.eps)
         else:
-            batch = running[0].value(), running[1].value()
+            batch = _core.copy(running[0]), _core.copy(running[1])
             result = F.batch_norm(input, *batch, *affine, True, 1.0, self.eps)
             for old, new in zip(running, batch, strict=True):
                 _core.assign(old, old + (new - old) / (count + 1))

@@ -6,6 +6,7 @@ from sorus import _core
 from sorus._check import Check
 from sorus._precision_scope import reconciled
 from sorus._tensor import Tensor
+from sorus.autodiff.custom import passing_gradients
 from sorus.dtype import int64
 
 __all__ = ["bias_add", "bidense", "dense", "embedding"]
@@ -68,8 +69,9 @@ def embedding(
         rows = _core.take(weight, ids, 0)
     fixed = _core.stop_gradient(rows)
     if check.flag("scale_grad_by_freq", scale_grad_by_freq):
-        uses = _core.sum(ids[..., None] == _core.reshape(ids, -1), -1, True)
-        rows = fixed + (rows - fixed) / uses
+        ones = _core.full(ids.shape, 1, int64)
+        uses = _core.put(_core.full(count, 0, int64), ids, ones, 0, True)[ids][..., None]
+        rows = passing_gradients(rows, lambda gradients: (gradients[0] / uses,))
     if padding_idx is not None:
         if not -count <= check.integer("padding_idx", padding_idx) < count:
             raise check.refusal(ValueError, "padding_idx", padding_idx, f"one of {count} rows")
