@@ -6,11 +6,12 @@ from sorus import _core, ops
 from sorus._check import Check
 from sorus._tensor import Tensor, checked
 from sorus.ops import addbmm, addmm, addmv, baddbmm, cross, einsum, matmul, mm, outer
+from sorus.ops.linalg.solving import inverse, triangular_solve
 from sorus.ops.math._operands import mismatch
 
 __all__ = [
     "addbmm", "addmm", "addmv", "addr_", "baddbmm", "bmm", "cdist", "cross", "dot", "einsum",
-    "matmul", "mm", "mv", "outer", "vdot",
+    "inverse", "matmul", "mm", "mv", "outer", "triangular_solve", "vdot",
 ]  # fmt: skip
 
 _COMPUTE_MODES = (

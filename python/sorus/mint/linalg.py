@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 from sorus import ops
+from sorus._check import Check
 from sorus._methods import Axes
 from sorus._tensor import Tensor
 from sorus.ops import norm
+from sorus.ops.linalg import factors
+from sorus.ops.linalg.solving import inverse as inv
 
-__all__ = ["matrix_norm", "norm", "vector_norm"]
+__all__ = ["inv", "matrix_norm", "norm", "qr", "vector_norm"]
+
+
+def qr(A: Tensor, mode: str = "reduced") -> tuple[Tensor, ...]:
+    """Return Q and R. Q is square in the mode "complete", and empty in the mode "r"."""
+    if Check("qr").choice("mode", mode, ("reduced", "complete", "r")) != "r":
+        return factors.qr(A, mode)
+    triangle = factors.qr(A)[1]
+    return ops.zeros(0, triangle.dtype), triangle
 
 
 def vector_norm(

@@ -43,6 +43,7 @@ _FUNCTIONS = {
     **_spelt(mint, "{}_ext_view", "select transpose"),
     **_spelt(mint, "{}", "clone kthvalue"),
     **_spelt(functional, "{}", "relu_ threshold_"),
+    **dict.fromkeys(("inverse_ext", "matrix_inverse_ext"), linalg.inv),
     "inplace_elu": functional.elu_,
     "inplace_hardtanh": functional.hardtanh_,
 }

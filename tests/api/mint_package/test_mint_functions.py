@@ -63,6 +63,7 @@ VALUES = [
     ("M.cat([M.zeros(0, M64), i], -1)", "i * 1.0"),
     ("M.randn((2,), M64) * 0", "np.zeros(2)"),
     ("F.embedding(rows, odd, scale_grad_by_freq=True)[1]", "odd[0]"),
+    ("M.linalg.qr(z, 'r')", "np.zeros(0), np.linalg.qr(z, 'r')"),
     ("M.where(m)", "np.nonzero(m)"),
     ("M.flatten(cube), M.transpose(cube, 0, 2)", "cube.ravel(), cube.T"),
     ("M.meshgrid(t, v)", "np.meshgrid(t, v, indexing='ij')"),
@@ -102,8 +103,8 @@ def test_every_name_is_called_somewhere():
     with open(__file__, encoding="utf-8") as this:  # noqa: PTH123
         words = set(re.findall(r"\w+", " ".join([*CALLS, *LAYERS, this.read()])))
     for module in (mint, F, mint.nn, mint.linalg, mint.special):
-        names = {name for name in vars(module) if not name.startswith("_")}
-        assert names - words <= {"Axes", "Cell", "annotations", "layer", "optim"}
+        names = {name for name in vars(module).get("__all__", vars(module)) if name[0] != "_"}
+        assert names - words <= {"Cell", "layer", "optim"}
 
 
 def test_embedding_shares_a_rows_gradient_among_its_uses():
