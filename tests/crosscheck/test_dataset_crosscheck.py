@@ -113,7 +113,7 @@ import mindspore as ms
 
 with ms.SummaryRecord(sys.argv[1]) as record:
     for step, plugin in enumerate(["scalar", "tensor", "histogram", "image"]):
-        values = np.arange(12, dtype=np.float32).reshape(1, 3, 2, 2) * 20
+        values = np.arange(12, dtype=np.float32).reshape(1, 3, 2, 2) * 20 + 7
         record.add_value(plugin, "x", ms.Tensor(values[0, 0, 0, 0] if step == 0 else values))
         record.record(step)
 """

@@ -85,13 +85,14 @@ def _histogram(array: Array) -> bytes:
 
 
 def _image(array: Array) -> bytes:
-    """One PNG of the images, in rows of 8. Values beyond 0 to 1 or 0 to 255 are scaled to fit."""
+    """One PNG of the images, in rows of 8. Unless they lie within 0 and 1, values are stretched."""
     from PIL import Image  # slow to import
 
     values = np.nan_to_num(array.astype(np.float64), posinf=0, neginf=0)
-    low, high = min(values.min(), 0), values.max()
-    span = 1 if low == 0 and high <= 1 else 255 if low == 0 and high <= 255 else high - low or 1
-    pixels = ((values - low) * 255 / span).astype(np.uint8)
+    low, high = values.min(), values.max()
+    if low < 0 or high > 1:
+        values = (values - low) / (high - low + 1)
+    pixels = (values * 255).astype(np.uint8)
     count, channels, height, width = pixels.shape
     columns = min(count, 8)
     padded = np.pad(pixels, [(0, -count % columns), (0, 0), (0, 0), (0, 0)])

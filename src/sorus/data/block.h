@@ -15,7 +15,7 @@ namespace sorus::data {
 struct Block {
   Tensors columns;
   // For errors to name: the file that a block of one row was read from, if it had one to itself.
-  std::string file{};
+  std::string file{};  // NOLINT(readability-redundant-member-init): so that it may be left out
 
   int64_t rows() const { return columns.empty() ? 0 : columns[0].size(0); }
   bool empty() const { return rows() == 0; }

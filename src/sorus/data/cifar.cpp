@@ -20,7 +20,7 @@ constexpr int64_t kChannels = 3;
 
 struct Label {
   std::string column;
-  int classes;
+  uint8_t classes;
 };
 
 // A record is a byte for each label, and then the red, the green and the blue plane.
@@ -91,7 +91,7 @@ Block read_records(const Format& format, const fs::path& file) {
     for (size_t i = 0; i < format.labels.size(); ++i, ++in) {
       if (const Label& label = format.labels[i]; *in >= label.classes) {
         throw runtime_error("Image ", row, " in '", file.string(), "' has the ", label.column, " ",
-                            int{*in}, ", but there are ", label.classes, " classes.")
+                            int{*in}, ", but there are ", int{label.classes}, " classes.")
             .fix(fix);
       }
       block.columns[1 + i].data<uint32_t>()[row] = *in;

@@ -193,7 +193,7 @@ SamplerPtr limited(SamplerPtr sampler, int64_t num_samples) {
                     });
 }
 
-SamplerPtr chained(SamplerPtr outer, SamplerPtr inner) {
+SamplerPtr chained(const SamplerPtr& outer, const SamplerPtr& inner) {
   return sampler_of([=](int64_t size) { return outer->count(inner->count(size)); },
                     [=](int64_t size, const Epoch& epoch) {
                       const Indices rows = inner->draw(size, epoch.before());

@@ -48,7 +48,7 @@ SamplerPtr class_sampler(const std::vector<int64_t>& labels, int64_t per_class, 
 // The first `num_samples` of a sampler's rows; all of them if it is 0.
 SamplerPtr limited(SamplerPtr sampler, int64_t num_samples);
 // `outer` chooses among the rows that `inner` has chosen.
-SamplerPtr chained(SamplerPtr outer, SamplerPtr inner);
+SamplerPtr chained(const SamplerPtr& outer, const SamplerPtr& inner);
 
 // Throws unless each index is that of one of `size` rows.
 void require_rows(const Indices& indices, int64_t size);

@@ -112,13 +112,13 @@ def test_a_histogram_counts_every_value(record, values):
     assert in_buckets + histogram[2][0] == histogram[8][0] == len(values)
 
 
-@pytest.mark.parametrize(("dark", "light"), [(0.0, 1.0), (0, 255), (-3.0, 3.0)])
-def test_images_make_a_grid(record, dark, light):
+@pytest.mark.parametrize(("dark", "light", "shown"), [(0.0, 1.0, 255), (0, 255, 254), (-2, 1, 191)])
+def test_images_make_a_grid(record, dark, light, shown):
     images = np.full((9, 1, 2, 3), dark)
     images[1] = light
     png = recorded(record, "image", images)[4][0]
     expected = np.zeros((4, 24, 3))
-    expected[:2, 3:6] = 255
+    expected[:2, 3:6] = shown
     np.testing.assert_array_equal(Image.open(io.BytesIO(png)), expected)
 
 
