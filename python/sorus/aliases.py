@@ -102,8 +102,9 @@ MODULES: dict[str, str] = {
 # that is sought, so the most used come first. The `extended` ones import `mint`, and stay last.
 DEFERRED: dict[str, tuple[str, ...]] = {
     "": ("train",),
-    "nn": ("nn.metrics", "nn.layers.rare", "nn.extended"),
+    "nn": ("nn.metrics", "nn.layers.rare", "nn.optim.second_order", "nn.extended"),
     "nn.layers.activation": ("nn.extended",),
+    "nn.optim": ("nn.optim.second_order",),
     "ops": (
         "ops.distributions",
         "ops.math.special",

@@ -1,5 +1,7 @@
 """`nn.probability` against SciPy."""
 
+import copy
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -85,9 +87,17 @@ def test_a_transformed_density_is_the_slope_of_its_cdf(function):
     close(ours.prob(y), ms.grad(ours.cdf)(y).asnumpy())
 
 
+def test_a_copy_continues_a_seeded_sequence():
+    ours = d.Normal(0, 1, seed=3)
+    first = ours.sample()
+    assert copy.deepcopy(ours).sample() != first
+
+
 def test_mistakes():
     with pytest.raises(ValueError, match="sd must be above 0"):
         d.Normal(0, -1)
+    with pytest.raises(ValueError, match="above low"):
+        d.Uniform(2, 1)
     with pytest.raises(ValueError, match="has no sd"):
         d.Normal(0.0).sample()
     with pytest.raises(NotImplementedError, match="has no mode"):

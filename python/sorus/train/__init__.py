@@ -12,8 +12,9 @@ from sorus.train.callback import *  # noqa: F403
 from sorus.train.dataset_helper import *  # noqa: F403
 from sorus.train.model import Model
 from sorus.train.summary import SummaryRecord
+from sorus.train.train_thor import ConvertModelUtils
 
-__all__ = ["Model", "SummaryRecord", "build_train_network"]
+__all__ = ["ConvertModelUtils", "Model", "SummaryRecord", "build_train_network"]
 __all__ += _managers.__all__
 __all__ += _metrics.__all__
 __all__ += _serialization.__all__

@@ -1,6 +1,6 @@
 """Optimizers."""
 
-from sorus.nn.optim.adam import Adam, AdamWeightDecay, LazyAdam
+from sorus.nn.optim.adam import Adam, AdamOffload, AdamWeightDecay, LazyAdam
 from sorus.nn.optim.adaptive import FTRL, Adadelta, Adagrad, AdaMax, ProximalAdagrad, RMSProp, Rprop
 from sorus.nn.optim.asgd import ASGD
 from sorus.nn.optim.layerwise import LARS, AdaFactor, Lamb
@@ -17,6 +17,7 @@ __all__ = [
     "Adadelta",
     "Adagrad",
     "Adam",
+    "AdamOffload",
     "AdamWeightDecay",
     "Lamb",
     "LazyAdam",

@@ -129,7 +129,6 @@ class Parametric(Distribution):
         settings = {"seed": None, "dtype": self._default_dtype, "name": type(self).__name__}
         given: Any = self._named(dict.fromkeys(self._ranges) | settings, args, kwargs)
         super().__init__(given["seed"], given["dtype"], given["name"], given)
-        self._generator = generator_for(self.seed or None)
         for key, wanted in self._ranges.items():
             value = given[key]
             if value is not None and not _RANGES[wanted](self._as_floats(value)).all():
@@ -192,6 +191,10 @@ class Parametric(Distribution):
     def _cross_entropy(self, dist: str, *args: Any, **kwargs: Any) -> Tensor:
         ours, _ = self._pair(dist, args, kwargs)
         return self._formula("entropy")(*ours) + self._kl_loss(dist, *args, **kwargs)
+
+    @property
+    def _generator(self) -> _core.Generator | None:
+        return generator_for(self.seed or None)
 
     def _shares(self, shape: tuple[int, ...]) -> Tensor:
         """Draw from between 0 and 1, and never either."""

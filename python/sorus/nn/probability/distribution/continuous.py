@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from sorus import _core
+from sorus._check import Check
 from sorus._core import digamma, exp, lgamma, log, log1p, where
 from sorus._tensor import Tensor
 from sorus.errors import error
@@ -230,6 +231,12 @@ class Uniform(Parametric):
     """Uniform(low, high, ...)."""
 
     _ranges: ClassVar = {"low": "a number", "high": "a number"}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        low, high = self._own().values()
+        if self.batch_shape is not None and not (low < high).all():
+            raise Check(self.name).refusal(ValueError, "high", high, "above low")
 
     def _prob(self, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
         return ((x >= low) & (x <= high)) / (high - low)

@@ -35,7 +35,8 @@ def _step(
         @functools.wraps(rule)
         def checked(*values: Any, use_locking: bool = False, **rest: Any) -> Any:
             check = Check(name)
-            shape = check.shape(names[0], values[0])
+            check.floats(names[0], values[0])
+            shape = values[0].shape
             for i, (label, value) in enumerate(zip(names, values, strict=True)):
                 if i < state or label in _PER_ELEMENT:
                     check.exact_shape(label, value, *shape)
