@@ -134,6 +134,7 @@ def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
 ) -> Tensor:
     """Return a copy with alpha · source added to the listed slices."""
+    dim = Check("index_add").integer("dim", dim)
     return _tensor_methods.index_add(checked(input), dim, index, source, alpha=alpha)
 
 

@@ -212,5 +212,5 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     if weights is None:
         terms = _core.full(input.shape, 1, int64)
     else:
-        terms = weights.astype(float32 if checked(weights).dtype is float32 else float64)
+        terms = checked(weights).astype(float32 if weights.dtype is float32 else float64)
     return put_rows("bincount", "add", _core.full(size, 0, terms.dtype), input, terms)

@@ -70,7 +70,7 @@ M.std(cube, (0, 2), correction=0, keepdim=True); M.var(x, 1, correction=2); M.st
 M.norm(cube, 1, (0, 1)); M.norm(x, 3); M.norm(x, float('inf'), 1, True); M.norm(x, 'fro', (0, 1)); M.norm(x, 0)
 M.linalg.norm(x); M.linalg.norm(x, 1); M.linalg.norm(cube, -1.5, dim=1, keepdim=True); M.linalg.norm(v, 1)
 M.linalg.vector_norm(cube, 3, (0, 2), dtype=M64); M.linalg.matrix_norm(cube, float('inf'), (0, 2), True)
-M.inverse(q); M.linalg.inv(cube @ cube2); M.linalg.qr(z); M.linalg.qr(cube); M.linalg.qr(x, 'complete'); M.norm(x, 'nuc')
+M.inverse(q); M.linalg.inv(cube @ cube2 + 9 * M.eye(3, dtype=cube.dtype)); M.linalg.qr(z); M.linalg.qr(cube); M.linalg.qr(x, 'complete'); M.norm(x, 'nuc')
 M.triangular_solve(x, q); M.triangular_solve(cube, q, False, True, True); M.linalg.matrix_norm(cube, -2); M.linalg.norm(x, 2)
 M.cumsum(x, 1); M.cumsum(i, 0); M.cumsum(m, 1); M.cumsum(i, 0, dtype=M64); M.cumprod(x, -1); M.cumprod(i, 0)
 M.cummax(x, 1); M.cummin(x, 0); M.diff(x, 2, 1, prepend=y); M.diff(x, dim=0, append=y)

@@ -51,13 +51,27 @@ class _Applied(Cell):
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._options.parameters}
 
-    def construct(self, *inputs: Tensor, **named: Any) -> Any:
-        if self._takes_mode:
-            named["training"] = self.training
-        return type(self)._function(*inputs, **named, **self._settings())
+    def _apply_to(self, *inputs: Tensor) -> Any:
+        mode = {"training": self.training} if self._takes_mode else {}
+        return type(self)._function(*inputs, **mode, **self._settings())
 
     def extend_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self._settings().items())
+
+
+class _OfInput(_Applied):
+    def construct(self, input: Tensor) -> Any:
+        return self._apply_to(input)
+
+
+class _OfTarget(_Applied):
+    def construct(self, input: Tensor, target: Tensor) -> Any:
+        return self._apply_to(input, target)
+
+
+class _OfPair(_Applied):
+    def construct(self, input1: Tensor, input2: Tensor, target: Tensor) -> Any:
+        return self._apply_to(input1, input2, target)
 
 
 def _layer(
@@ -77,7 +91,8 @@ def _layer(
         "_options": inspect.Signature(options),
         "_takes_mode": "training" in offered,
     }
-    return type(name, (_Applied,), members)
+    base = _OfPair if "input2" in offered else _OfTarget if "target" in offered else _OfInput
+    return type(name, (base,), members)
 
 
 ELU = _layer("ELU", F.elu)
