@@ -72,6 +72,11 @@ class Check:
             raise self.refusal(TypeError, name, value, "a list or a tuple")
         return list(value)
 
+    def pair(self, name: str, value: object) -> list[Any]:
+        if len(items := self.items(name, value)) != 2:
+            raise self.refusal(ValueError, name, value, "a pair")
+        return items
+
     def sizes(self, name: str, value: object) -> tuple[int, ...]:
         """Take a shape with at least one axis."""
         return self.integers(name, value, max(len(value), 1) if isinstance(value, Sized) else 1)

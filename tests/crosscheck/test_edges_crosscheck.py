@@ -17,16 +17,20 @@ SPECIAL = [np.nan, np.inf, -np.inf, 0, 1, -1, 0.5, -2.5, 100, -100]
 # The number of tensors, and the arguments that follow them.
 FORMS = [(1,), (2,), (3,), (1, 0), (1, -1), (1, 2), (1, 0.5), (1, (0, -1))]
 SHAPES = [(), (0,), (0, 3), (3, 0), (0, 0), (0, 2, 4, 4)]
-UNSAFE = re.compile(r"^_|empty|seed|rand|rrelu|print|manual|save|load|set_|resize")
+UNSAFE = re.compile(r"^_|empty|seed|rand|rrelu|dropout|print|manual|save|load|set_|resize")
 
 # Patterns over a line of the report.
 KNOWN = {
     "PyTorch's formula loses a limit": r"\.(cdist|float_power|floor_divide_?|gelu|ldexp|lerp|trapz"
-    r"|trapezoid|zeta|pdist)\(.*\] for \[nan",
+    r"|trapezoid|zeta|pdist|bessel_..|i0|(nan)?quantile|(std|var)_mean)\(.*\] for \[nan",
     "The sign of NaN is NaN": r"\.(sgn|sign)_?\(.*\[nan\] for \[0",
     "NaN and infinity as integers are 0": r"\.(int|long)\(.*: \[0\.",
     "Another default slope, and none below zero": r"\.leaky_relu\(x(, 0)?\) (special|one -inf)",
     "Too few axes, or no classes": r"\.(adjoint|cov|topk)\(.* shape \(\)|have no classes",
+    "LAPACK defines no result": r"\.(cholesky_inverse|s?logdet|det|inverse|matrix_power|pinv"
+    r"|triangular_solve)\(.* one -?(nan|inf)",
+    "NaN passes through": r"\.igammac?\(x, y\) special: \[nan",
+    "Nothing has no median, and no combinations": r"\.(median|combinations)\(.* shape \(0",
     "An empty axis is one chunk, as in MindSpore": r"\.chunk\(.* shape \(0",
     "PyTorch leaves an empty batch as it is": r"\.pixel_unshuffle\(.* shape \(0",
 }
@@ -74,6 +78,10 @@ def namesakes(torch):
     functions = [torch, torch.nn.functional, torch.special, torch.linalg]
     for prefix, ours, theirs in [
         ("ops", sorus.ops, functions),
+        ("mint", sorus.mint, [torch]),
+        ("mint.nn.functional", sorus.mint.nn.functional, [torch.nn.functional]),
+        ("mint.linalg", sorus.mint.linalg, [torch.linalg]),
+        ("mint.special", sorus.mint.special, [torch.special]),
         ("Tensor", sorus.Tensor, [torch.Tensor]),
     ]:
         for name in itertools.filterfalse(UNSAFE.search, dir(ours)):

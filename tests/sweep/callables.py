@@ -13,12 +13,13 @@ from samples import SAMPLES
 import sorus
 from sorus import Tensor, nn
 
-OWNERS = ["ops", "nn", "Tensor", "numpy"]
+OWNERS = """ops nn Tensor numpy numpy.fft scipy.linalg scipy.fft mint mint.nn mint.nn.functional
+    mint.linalg mint.special""".split()  # noqa: SIM905
 # These take functions, Cells or files, or print, so their own tests cover them.
 OTHERS = re.compile(
     r"[gG]rad$|Grad[O]|jac|jvp|vjp|vmap|Map$|[pP]rint|Summary|Dump|[pP]artial|constexpr|[hH]ook|"
     r"Primitive|register|Custom|Cell(List|Dict)?$(?<!LSTMCell)(?<!GRUCell)(?<!RNNCell)|add_flags|"
-    r"Multitype|InsertGradientOf|Reducer|Jvp|Vjp|LossBase|Base$|ReduceOp"
+    r"Multitype|InsertGradientOf|Reducer|Loop$|^Scan|Morph|PyFunc|jet$|derivative|linearize|^tuple_(div|setitem)|Jvp|Vjp|LossBase|Base$|ReduceOp"
 )
 SHAPES = [(2, 2), (2, 2, 4, 4), (2,), (2, 2, 2), (2, 2, 4), (2, 2, 2, 4, 4), (), (2, 4), (4,), (1,)]
 INDICES = re.compile(r"ind(ex|ices)|ids|label|target|length|perm|pivots")
@@ -96,7 +97,9 @@ def bound(function, arguments):
 def public():
     for prefix in OWNERS:
         owner = functools.reduce(getattr, prefix.split("."), sorus)
-        for name in dir(owner):
+        for name in (
+            dir(owner) if prefix in ("ops", "nn") else getattr(owner, "__all__", dir(owner))
+        ):
             if name.startswith("_") or OTHERS.search(name):
                 continue
             target = getattr(owner, name)
@@ -104,7 +107,7 @@ def public():
                 is_wanted = isinstance(target, type) and issubclass(target, nn.Cell)
                 is_wanted = is_wanted and not re.search("optim|wrap|schedule", target.__module__)
             else:
-                is_wanted = callable(target) and not (prefix == "numpy" and target is Tensor)
+                is_wanted = callable(target) and target is not Tensor
             if is_wanted:
                 yield f"{prefix}.{name}", target
 

@@ -112,5 +112,5 @@ SAMPLES = {name: row for names, row in CALLS.items() for name in names.split()} 
     f"{prefix}.{name}": (None, inputs)
     for names, inputs in FUNCTIONS.items()
     for name in names.split()
-    for prefix in ("ops", "Tensor", "numpy")
+    for prefix in ("ops", "Tensor", "numpy", "mint", "mint.nn.functional")
 }

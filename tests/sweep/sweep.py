@@ -27,7 +27,8 @@ BAD = [None, "text", -7, 0, 2**40, 2**62, 2**70, 1.5, float("nan"), (), (-7, 2**
 REPETITIONS = re.compile(r"layers$|^m$")  # a huge one is much work, and no hang
 PLAIN_CAUSES = re.compile(
     r"'(NoneType|str|list|tuple|float|int)'|not list|a mapping|an iterable|callable|'text'"
-    r"|float NaN|positional argument|incompatible function|too big|negative dimensions|Maximum"
+    r"|float NaN|positional argument|multiple values"
+    r"|incompatible function|too big|negative dimensions|Maximum"
 )
 
 

@@ -68,7 +68,9 @@ def cho_factor(
 def cho_solve(
     c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = True
 ) -> Tensor:
-    factor, lower = _floats(c_and_lower[0]), Check("cho_solve").flag("lower", c_and_lower[1])
+    check = Check("cho_solve")
+    factor, lower = check.pair("c_and_lower", c_and_lower)
+    factor, lower = _floats(factor), check.flag("lower", lower)
     return for_columns(lambda b: solving.cholesky_solve(b, factor, not lower), factor, tensor(b))
 
 
@@ -117,7 +119,8 @@ def lu_solve(
     check_finite: bool = True,
 ) -> Tensor:
     """Solve a system, given the results of `lu_factor`. `trans` is as in `solve_triangular`."""
-    packed, pivots = _floats(lu_and_piv[0]), tensor(lu_and_piv[1])
+    packed, pivots = Check("lu_solve").pair("lu_and_piv", lu_and_piv)
+    packed, pivots = _floats(packed), tensor(pivots)
     letter = _transposition("lu_solve", trans)
     packed = packed.conj() if letter == "t" else packed
     return for_columns(

@@ -220,7 +220,7 @@ define("ScatterAddWithAxis", partial(array.tensor_scatter_elements, reduction="a
        "input_x indices updates", axis=0)
 define("ScatterNonAliasingAdd", array.scatter_nd_add, "input_x indices updates")
 define("Fills", creation.full_like, "x value")
-define("FillDiagonal", lambda x, **options: x.fill_diagonal(**options), "input_x",
+define("FillDiagonal", lambda x, **options: checked(x).fill_diagonal(**options), "input_x",
        fill_value=..., wrap=False)
 
 define("Bincount", _bincount, "array size weights")

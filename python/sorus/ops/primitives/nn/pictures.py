@@ -176,6 +176,7 @@ def _distorted_box(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Draw a crop that covers enough of some box, or else give the whole image."""
     check = Check("SampleDistortedBoundingBoxV2")
+    check.exact_shape("image_size", image_size, 3)
     image = Tensor(check.integers("image_size", image_size.tolist(), 3)[:2], float64)
     check.exact_shape("bounding_boxes", bounding_boxes, "batch", "boxes", 4)
     if bounding_boxes.size == 0 and not use_image_if_no_bounding_boxes:
