@@ -121,6 +121,12 @@ if TYPE_CHECKING:
     from sorus import runtime as runtime
     from sorus import train as train
     from sorus import utils as utils
+    from sorus._memory import *  # noqa: F403
+    from sorus._object_types import *  # noqa: F403
+    from sorus._process import *  # noqa: F403
+    from sorus._shapes import *  # noqa: F403
+    from sorus.parallel.server import *  # noqa: F403
+    from sorus.sparse.tensors import *  # noqa: F403
     from sorus.train import *  # noqa: F403
 
 # Without `bool`, `int` and `float`, which would hide Python's after `from mindspore import *`.

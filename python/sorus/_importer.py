@@ -67,9 +67,11 @@ def _equip(module: ModuleType, fallback: Callable[[str], Any] | None = None) -> 
     fallback = fallback or namespace.get("__getattr__")
     if path in _ALIAS_PARENTS:
         namespace.setdefault("__path__", [])  # Python imports only from packages
+    # `mindspore` leaves the choice to `sorus`, where the function `seed` hides the module.
+    has_children = "__path__" in namespace and module.__name__ != "mindspore"
 
     def look_up(name: str) -> Any:
-        if name.isidentifier() and "__path__" in namespace and _exists(_join(path, name)):
+        if name.isidentifier() and has_children and _exists(_join(path, name)):
             namespace[name] = _load(_join(path, name))
             return namespace[name]
         if fallback:

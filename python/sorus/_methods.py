@@ -96,19 +96,19 @@ class TensorMethods(_core.TensorBase):
     mul = _binary(_core.mul)
     not_equal = ne = _binary(_core.not_equal)
 
+    bfloat16 = _conversion(dtypes.bfloat16)
     bool = _conversion(dtypes.bool_)
+    byte = _conversion(dtypes.uint8)
     double = _conversion(dtypes.float64)
     float = _conversion(dtypes.float32)
     half = _conversion(dtypes.float16)
     int = _conversion(dtypes.int32)
     long = _conversion(dtypes.int64)
+    short = _conversion(dtypes.int16)
 
     def astype(self, dtype: object, copy: Flag = True) -> Tensor:
         """Convert to `dtype`. With the same dtype, the result shares this tensor's memory."""
         return _core.cast(self, as_dtype(dtype))
-
-    def to(self, dtype: object) -> Tensor:
-        return self.astype(dtype)
 
     def add(self, other: Operand, *, alpha: Any = 1) -> Tensor:
         return _core.add(self, other if alpha == 1 else _core.mul(other, alpha))
@@ -126,6 +126,9 @@ class TensorMethods(_core.TensorBase):
         return _core.matmul(*reconciled(self, tensor2))
 
     __matmul__ = matmul
+
+    def __rmatmul__(self, other: Tensor) -> Tensor:
+        return _core.matmul(other, self)
 
     def bmm(self, mat2: Tensor) -> Tensor:
         return batched_product(self, mat2)
@@ -169,10 +172,20 @@ class TensorMethods(_core.TensorBase):
     def reshape(self, *shape: Any) -> Tensor:
         return _core.reshape(self, sizes(shape))
 
-    view = reshape
+    def view(self, *shape: Any) -> Tensor:
+        """Reshape; or, given a dtype, read the same bytes as that."""
+        if isinstance(wanted := sizes(shape), dtypes.Type):
+            from sorus._memory import reinterpreted
 
-    def flatten(self, start_dim: Int = 0, end_dim: Int = -1) -> Tensor:
-        return _core.flatten(self, start_dim, end_dim)
+            return reinterpreted(self, wanted)
+        return _core.reshape(self, wanted)
+
+    def flatten(self, start_dim: Int | str = 0, end_dim: Int = -1, *, order: str = "C") -> Tensor:
+        """Merge axes. Order 'F', which may also come first, reads the tensor transposed."""
+        start, order = (0, start_dim) if isinstance(start_dim, str) else (start_dim, order)
+        if order not in ("C", "F"):
+            raise error(ValueError, f"flatten got the order {order!r}.", fix="use 'C' or 'F'.")
+        return _core.flatten(self if order == "C" else self.T, start, end_dim)
 
     def ravel(self) -> Tensor:
         return self.flatten()

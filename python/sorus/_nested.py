@@ -8,6 +8,15 @@ from typing import Any
 from sorus._tensor import Tensor
 
 
+class Holder:
+    """An object with one tensor that counts, as the values of a sparse tensor do."""
+
+    values: Tensor
+
+    def _with_values(self, values: Tensor) -> Holder:
+        raise NotImplementedError
+
+
 def tensors_in(value: object) -> list[Tensor]:
     """List the tensors, in the order in which `map_tensors` visits them."""
     if isinstance(value, Tensor):
@@ -16,7 +25,7 @@ def tensors_in(value: object) -> list[Tensor]:
         value = list(value.values())
     if isinstance(value, tuple | list):
         return [tensor for item in value for tensor in tensors_in(item)]
-    return []
+    return [value.values] if isinstance(value, Holder) else []
 
 
 def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
@@ -25,6 +34,8 @@ def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
         return function(value)
     if not tensors_in(value):
         return value
+    if isinstance(value, Holder):
+        return value._with_values(function(value.values))
     if isinstance(value, dict):
         return {key: map_tensors(function, item) for key, item in value.items()}
     items = [map_tensors(function, item) for item in value]

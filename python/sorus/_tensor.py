@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import builtins
 import copy
 import operator
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from sorus.errors import error
 
 __all__ = ["Tensor", "tensor"]
 
+T = TypeVar("T", bound="Tensor")
 Array: TypeAlias = np.ndarray[Any, Any]
 Operand: TypeAlias = _core.TensorBase | complex | Sequence[Any] | Array
 
@@ -73,11 +75,28 @@ class Tensor(TensorMethods):
 
     `input_data` is a number, nested lists or a NumPy array, which are copied, or a Tensor, whose
     memory is shared. Python's ints become int64 and its floats float32; an array keeps its dtype.
-    Without data, `init` fills a tensor of `shape`.
+    Without data, `init` fills a tensor of `shape`. Without that too, a size may be left open as
+    None or a `Symbol`, which gives only a description of an input, for `Cell.set_inputs`.
 
     Data stays on the host until work on the GPU reads it. `device` puts it on "GPU" at once, or
     keeps it on "CPU" for good.
     """
+
+    # Every tensor has its values from the start.
+    has_init = is_meta = virtual_flag = False
+    init: Any = None
+    init_finished = True
+    # Marks that MindSpore's compiler reads.
+    const_arg = init_flag = False
+
+    def __new__(cls: builtins.type[T], *args: Any, **named: Any) -> T:
+        if not args and "dtype" in named and named.keys() <= {"shape", "dtype"}:
+            from sorus._shapes import TensorWithoutValues
+
+            described = TensorWithoutValues(named.get("shape"), named["dtype"])
+            if min(described.shape, default=0) < 0:
+                return described  # type: ignore[return-value]
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -94,16 +113,20 @@ class Tensor(TensorMethods):
             if shape is not None and _core.as_sizes(shape) != value.shape:
                 cause = f"Tensor got data of shape {value.shape}, and also shape={shape}."
                 raise error(ValueError, cause, fix="leave out shape, and call reshape afterwards.")
-        elif input_data is None and init is not None and shape is not None:
+        elif input_data is None and (init is not None or chosen) and shape is not None:
             from sorus.initializer import initializer
 
-            make = partial(initializer, init, shape, chosen or dtypes.float32)
+            make = partial(
+                initializer, 0 if init is None else init, shape, chosen or dtypes.float32
+            )
             value = _core.on_cpu(make) if device == "CPU" else make()
         else:
             cause = "A Tensor needs either data, or a shape and an init."
             fix = "write Tensor([1.0, 2.0]) or Tensor(shape=(2,), dtype=float32, init=One())."
             raise error(TypeError if shape is None else ValueError, cause, fix=fix)
         super().__init__(value if device is None else placed(value, gpu_named(device)))
+        if const_arg:
+            self.set_const_arg(const_arg)
 
     @staticmethod
     def from_numpy(array: Array) -> Tensor:
@@ -142,6 +165,67 @@ class Tensor(TensorMethods):
         gpu = gpu_named(to)
         return placed(_core.clone(self, self.dtype) if self._gpu == gpu else self, gpu)
 
+    def to(self, *args: Any, **named: Any) -> Tensor:
+        """Convert: to(dtype), to(device, dtype=None), or to(other) for another tensor's dtype.
+
+        After those come `non_blocking`, which changes nothing, and `copy`.
+        """
+        first = args[0] if args else None
+        if isinstance(first, Type) and len(args) == 1 and not named:
+            return _core.cast(self, first)
+        has_device = isinstance(first, str) and first.startswith(("CPU", "GPU", "Ascend"))
+        return (
+            self._to(*args, **named) if has_device or not args else self._to(None, *args, **named)
+        )
+
+    def _to(
+        self,
+        device: str | None = None,
+        dtype: Any = None,
+        non_blocking: bool = False,
+        copy: bool = False,
+        other: Tensor | None = None,
+    ) -> Tensor:
+        wanted = dtype if other is None else other
+        wanted = wanted.dtype if isinstance(wanted, Tensor) else wanted
+        result = self if wanted is None else self.astype(wanted)
+        result = _core.copy(result) if copy else result
+        return result if device is None else placed(result, gpu_named(device))
+
+    def type(self, dtype: object = None) -> Tensor | str:
+        """Convert to `dtype`, or without one return the name of the present dtype."""
+        return str(self.dtype) if dtype is None else self.astype(dtype)
+
+    @property
+    def data(self) -> Tensor:
+        """A plain Tensor on the same memory. No gradient flows through it."""
+        return _core.stop_gradient(self)
+
+    @data.setter
+    def data(self, data: Any) -> None:
+        self._rebind(_core.stop_gradient(data))
+
+    def value(self) -> Tensor:
+        return self
+
+    def set_const_arg(self, const_arg: bool = True) -> Tensor:
+        """Mark the tensor as a constant for a compiler, which changes no result."""
+        if not isinstance(const_arg, bool):
+            raise error(TypeError, f"const_arg is {const_arg!r}.", fix="use True or False.")
+        self.const_arg = const_arg
+        return self
+
+    def set_init_flag(self, flag: bool) -> None:
+        self.init_flag = bool(flag)
+
+    def is_init(self) -> bool:
+        """Return what `set_init_flag` was given."""
+        return self.init_flag
+
+    def requires_grad_(self, requires_grad: bool = True) -> None:
+        """Set a Parameter's `requires_grad`. For other tensors, `grad_position` decides."""
+        self.requires_grad = requires_grad
+
     def item(self) -> Any:
         """Return the only element as a Python number."""
         return self._item()
@@ -158,6 +242,9 @@ class Tensor(TensorMethods):
 
     def dim(self) -> int:
         return self.ndim
+
+    nelement = numel
+    ndimension = dim
 
     @property
     def itemsize(self) -> int:
@@ -177,6 +264,9 @@ class Tensor(TensorMethods):
 
     def is_complex(self) -> bool:
         return self.dtype.is_complex
+
+    def is_signed(self) -> bool:
+        return not isinstance(self.dtype, dtypes.Bool | dtypes.UInt)
 
     def __len__(self) -> int:
         if self.ndim == 0:
@@ -234,6 +324,9 @@ class Tensor(TensorMethods):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensor, (self.asnumpy(),), vars(self) or None
+
+
+StubTensor = Tensor  # what operators returned in MindSpore 2.0 to 2.5
 
 
 def tensor(

@@ -33,6 +33,7 @@ __all__ = [
 
 GRAPH_MODE, PYNATIVE_MODE = 0, 1
 STRICT, COMPATIBLE, LAX = 0, 1, 2  # the values of jit_syntax_level
+RELEASE, DEBUG = 0, 1  # the values of debug_level
 
 # Keys that tune only MindSpore's compiler, memory pool, dumps or Ascend hardware, with their
 # defaults. They are remembered for `get_context`, and have no other effect.
@@ -110,6 +111,11 @@ def get_context(attr_key: str) -> Any:
     """Return the value of one of `set_context`'s keys. Asking for the device chooses it."""
     check_key("get_context", attr_key, _KEYS)
     return _READERS[attr_key]() if attr_key in _READERS else _settings[attr_key]
+
+
+def get_jit_config() -> dict[str, Any]:
+    """Return the options for the compiler that `set_context` was given."""
+    return dict(_settings["jit_config"])
 
 
 def set_device(device_target: str, device_id: int | None = None) -> None:

@@ -24,6 +24,7 @@ __all__ = [
     "Normal",
     "One",
     "Orthogonal",
+    "Sparse",
     "TruncatedNormal",
     "Uniform",
     "VarianceScaling",
@@ -335,6 +336,22 @@ class Dirac(_Native):
         centre = (..., *(size // 2 for size in window))
         weight[centre] = _core.tile(_eye(outputs // self.groups, inputs), (self.groups, 1))
         return weight
+
+
+class Sparse(_Native):
+    """A matrix of normal values, with a fraction `sparsity` of each column set to 0."""
+
+    def __init__(self, sparsity: float, sigma: float = 0.01) -> None:
+        super().__init__(sparsity=sparsity, sigma=sigma)
+        if not 0 <= sparsity <= 1:
+            raise error(ValueError, f"sparsity is {sparsity}.", fix="use a number from 0 to 1.")
+        self.sparsity, self.sigma = sparsity, sigma
+
+    def _make(self, shape: Shape, dtype: Type) -> Tensor:
+        _require_rank("Sparse", shape, 2, 2)
+        shuffled = _core.sort_order(_core.uniform(shape, float64), 0)
+        is_zero = shuffled < math.ceil(self.sparsity * shape[0])
+        return _normal(shape, dtype, self.sigma).masked_fill(is_zero, 0)
 
 
 class Orthogonal(_Native):

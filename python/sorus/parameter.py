@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
@@ -58,6 +58,13 @@ class Parameter(Tensor):
     """
 
     _is_offloaded = False
+    # What MindSpore's distribution and embedding caches note on a parameter.
+    cache_enable = parallel_optimizer_comm_recompute = sliced = False
+    cache_shape: Sequence[int] = ()
+    comm_fusion = 1
+    inited_param = None
+    is_init: Any = False
+    key = -1
 
     def __init__(
         self,

@@ -161,6 +161,10 @@ void bind_tensor(nb::module_& module) {
       .def("_rebind", [](TensorBase& self, Tensor tensor) { self.tensor = std::move(tensor); })
       .def_prop_ro("shape", [](const TensorBase& self) { return self.tensor.shape(); })
       .def_prop_ro("_strides", [](const TensorBase& self) { return self.tensor.strides(); })
+      .def_prop_ro("_offset", [](const TensorBase& self) { return self.tensor.layout().offset; })
+      .def_prop_ro(
+          "_address",
+          [](const TensorBase& self) { return reinterpret_cast<uintptr_t>(self.tensor.data()); })
       .def_prop_ro("dtype", [](const TensorBase& self) { return self.tensor.dtype(); })
       .def_prop_ro("ndim", [](const TensorBase& self) { return self.tensor.rank(); })
       .def_prop_ro("size", [](const TensorBase& self) { return self.tensor.numel(); })

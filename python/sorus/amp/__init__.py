@@ -4,6 +4,8 @@ from sorus.amp import casting, managers, scalers
 from sorus.amp.casting import *  # noqa: F403
 from sorus.amp.managers import *  # noqa: F403
 from sorus.amp.scalers import *  # noqa: F403
+from sorus.amp.scalers import _grad_scale_map as _grad_scale_map
+from sorus.amp.scalers import _grad_unscale_map as _grad_unscale_map
 from sorus.ops.overflow import all_finite
 
 __all__ = ["all_finite"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from operator import mul, truediv
 from typing import Any
 
@@ -15,6 +16,20 @@ from sorus.nn.wrap.loss_scale import adjusted
 from sorus.parameter import Parameter
 
 __all__ = ["DynamicLossScaler", "LossScaler", "StaticLossScaler"]
+
+
+def _each(operation: Callable[[Tensor, Tensor], Tensor], scale: Tensor, inputs: Any) -> Any:
+    if isinstance(inputs, tuple | list):
+        items = [_each(operation, scale, item) for item in inputs]
+        return items if isinstance(inputs, list) else tuple(items)
+    Check("A loss scaler").shape("each input", inputs)
+    # In float32, as the scale need not fit in the input's dtype.
+    return operation(_core.widen(inputs), scale).astype(inputs.dtype)
+
+
+# Users' own scalers import these two.
+_grad_scale_map = partial(_each, mul)
+_grad_unscale_map = partial(_each, truediv)
 
 
 class LossScaler(ABC):
@@ -40,19 +55,11 @@ class StaticLossScaler(LossScaler):
         scale = Check(type(self).__name__).number("scale_value", scale_value, 1)
         self.scale_value = Parameter(Tensor(scale, float32), "scale_value")
 
-    def _apply(self, operation: Callable[[Tensor, Tensor], Tensor], inputs: Any) -> Any:
-        if isinstance(inputs, tuple | list):
-            items = [self._apply(operation, item) for item in inputs]
-            return items if isinstance(inputs, list) else tuple(items)
-        Check(type(self).__name__).shape("each input", inputs)
-        # In float32, as the scale need not fit in the input's dtype.
-        return operation(_core.widen(inputs), self.scale_value).astype(inputs.dtype)
-
     def scale(self, inputs: Any) -> Any:
-        return self._apply(mul, inputs)
+        return _grad_scale_map(self.scale_value, inputs)
 
     def unscale(self, inputs: Any) -> Any:
-        return self._apply(truediv, inputs)
+        return _grad_unscale_map(self.scale_value, inputs)
 
     def adjust(self, grads_finite: Tensor) -> bool:
         return False

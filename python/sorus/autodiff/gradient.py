@@ -21,6 +21,9 @@ P = ParamSpec("P")
 Positions = int | Sequence[int] | None
 Weights = Parameter | Iterable[Parameter] | None
 
+# Each is shown all gradients as they are found.
+gradient_watchers: set[Callable[[Sequence[Tensor]], None]] = set()
+
 
 def listed_positions(grad_position: Positions) -> tuple[int, ...]:
     if grad_position is None:
@@ -130,6 +133,8 @@ class _Request(NamedTuple):
         variables = tuple(self.arguments[key] for key in self.keys)
         inputs = tensors_in(variables)
         found = tuple(map(through_hooks, [*inputs, *self.weights], found))
+        for watch in tuple(gradient_watchers):
+            watch(found)
         return result, with_tensors(variables, found), found[len(inputs) :]
 
     def _from_kept_tape(self) -> tuple[Any, Tensors] | None:

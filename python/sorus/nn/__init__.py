@@ -17,3 +17,4 @@ if TYPE_CHECKING:
     from sorus.nn.layers.rare import *  # noqa: F403
     from sorus.nn.metrics import *  # noqa: F403
     from sorus.nn.optim.second_order import *  # noqa: F403
+    from sorus.sparse.layers import *  # noqa: F403

@@ -49,3 +49,4 @@ if TYPE_CHECKING:  # see DEFERRED in aliases.py
     from sorus.ops.spellings import *  # noqa: F403
     from sorus.ops.summaries import *  # noqa: F403
     from sorus.ops.tapers import *  # noqa: F403
+    from sorus.sparse.functions import *  # noqa: F403

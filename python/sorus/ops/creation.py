@@ -81,6 +81,14 @@ def new_ones(self: Tensor, size: Shape, dtype: object = None) -> Tensor:
     return new_full(self, size, 1, dtype=dtype)
 
 
+@method
+def new_empty(
+    self: Tensor, size: Shape, *, dtype: object = None, device: str | None = None
+) -> Tensor:
+    """Make a tensor whose values are yet to be written. They start as zeros."""
+    return Tensor(new_zeros(self, size, dtype), device=device)
+
+
 def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: object = None) -> Tensor:
     """Count from `start` up to `end`: as int64 if all three are integers, or else as float32."""
     if end is None:

@@ -7,6 +7,7 @@ import time
 from typing import Any, TypeVar
 
 from sorus import _core
+from sorus._check import Check
 from sorus._placement import chosen_gpu
 from sorus.errors import error
 
@@ -16,8 +17,11 @@ __all__ = [
     "StreamCtx",
     "current_stream",
     "default_stream",
+    "dispatch_threads_num",
     "launch_blocking",
     "set_cur_stream",
+    "set_kernel_launch_capture",
+    "set_kernel_launch_group",
     "synchronize",
 ]
 
@@ -256,3 +260,22 @@ def synchronize() -> None:
 def launch_blocking() -> None:
     """Wait after each operation from now on, so that a failure is raised by its cause."""
     _core.gpu.settings.blocks_on_launch = True
+
+
+# These tune MindSpore's launching threads. Here the thread that calls an operator launches it.
+
+
+def dispatch_threads_num(threads_num: int) -> None:
+    Check("dispatch_threads_num").integer("threads_num", threads_num, least=0)
+
+
+def set_kernel_launch_group(thread_num: int = 2, kernel_group_num: int = 8) -> None:
+    check = Check("set_kernel_launch_group")
+    check.integer("thread_num", thread_num, least=1)
+    check.integer("kernel_group_num", kernel_group_num, least=1)
+
+
+def set_kernel_launch_capture(
+    enable_capture_graph: bool, op_capture_skip: list[str] | None = None
+) -> None:
+    Check("set_kernel_launch_capture").flag("enable_capture_graph", enable_capture_graph)

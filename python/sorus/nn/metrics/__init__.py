@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from sorus._check import Check
-from sorus.nn.metrics import classification, metric, regression, segmentation, text
+from sorus.nn.metrics import classification, metric, occlusion, regression, segmentation, text
 from sorus.nn.metrics.classification import *  # noqa: F403
 from sorus.nn.metrics.metric import *  # noqa: F403
+from sorus.nn.metrics.occlusion import *  # noqa: F403
 from sorus.nn.metrics.regression import *  # noqa: F403
 from sorus.nn.metrics.segmentation import *  # noqa: F403
 from sorus.nn.metrics.text import *  # noqa: F403
@@ -14,6 +15,7 @@ from sorus.nn.metrics.text import *  # noqa: F403
 __all__ = ["get_metric_fn", "get_metrics", "names"]
 __all__ += classification.__all__
 __all__ += metric.__all__
+__all__ += occlusion.__all__
 __all__ += regression.__all__
 __all__ += segmentation.__all__
 __all__ += text.__all__
@@ -33,6 +35,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "mae": regression.MAE,
     "mean_surface_distance": segmentation.MeanSurfaceDistance,
     "mse": regression.MSE,
+    "occlusion_sensitivity": occlusion.OcclusionSensitivity,
     "perplexity": text.Perplexity,
     "precision": classification.Precision,
     "recall": classification.Recall,

@@ -13,10 +13,23 @@ from sorus.dtype import (
     bool_,
 )
 from sorus.errors import error
-from sorus.ops._method import method
+from sorus.ops._method import deferred_methods, method
 from sorus.ops.array import cumulative, diagonals, indexing, ordering, scattering, shaping, slicing
 from sorus.ops.array._axes import axis_and_size, counting
 from sorus.ops.array.values import assign, cast
+
+deferred_methods(
+    "ops.array._rare_methods",
+    """choose col2im fill fill_diagonal fill_diagonal_ fills index_copy_ itemset kthvalue
+    masked_scatter_ msort put_ resize soft_shrink sum_to_size top_k unique_with_pad""",
+)
+deferred_methods(
+    "_memory",
+    """assign_value assign_value_cpp convert_bytes_to_tensor data_ptr delete_ flush_from_cache
+    get_bytes is_pinned is_shared offload offload_file_path pin_memory set_ set_dtype
+    storage_offset stride to_""",
+)
+deferred_methods("sparse.tensors", "to_coo to_csr")
 
 
 @method
@@ -30,6 +43,12 @@ def reshape_as(self: Tensor, other: Tensor) -> Tensor:
 
 
 method(reshape_as, "view_as")
+
+
+@method
+@former_keywords(x="other")
+def expand_as(self: Tensor, other: Tensor) -> Tensor:
+    return self.broadcast_to(checked(other).shape)
 
 
 @method

@@ -33,11 +33,9 @@ def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
 
 def flatten(input: Tensor, order: str = "C", *, start_dim: int = 1, end_dim: int = -1) -> Tensor:
     """Merge axes; by default all but the first. Order 'F' reads the tensor transposed."""
-    if order not in ("C", "F"):
-        raise error(ValueError, f"flatten got the order {order!r}.", fix="use 'C' or 'F'.")
     if checked(input).ndim <= 1 and start_dim == 1:
         start_dim = 0
-    return _core.flatten(input.T if order == "F" else input, start_dim, end_dim)
+    return input.flatten(start_dim, end_dim, order=order)
 
 
 def ravel(input: Tensor) -> Tensor:
