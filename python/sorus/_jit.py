@@ -1,4 +1,4 @@
-"""`jit` and its older spelling. A decorated function runs eagerly, with the same results."""
+"""`jit`, its older spelling, and the hints that go with it."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
-from weakref import WeakValueDictionary
 
 from sorus._check import Check
+from sorus._graph_calls import call_compiled
 from sorus._missing import nearest
 from sorus._one_forward import anticipate, run_as_graph
 from sorus.errors import error
@@ -16,6 +16,7 @@ from sorus.errors import error
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 
+_IS_COMPILED = "_sorus_is_jitted"
 _CHOICES = {
     "capture_mode": ("ast", "bytecode", "trace"),
     "jit_level": ("O0", "O1", "O2"),
@@ -147,18 +148,27 @@ def _as_graph(function: Any) -> Any:
     if not isinstance(_mark(function), FunctionType | MethodType):
         return function  # a Cell must keep its members
     is_method = "." in function.__qualname__.rpartition("<locals>.")[2]
-    examined: WeakValueDictionary[int, object] = WeakValueDictionary()
+    as_graph = functools.partial(run_as_graph, function)
+    name = function.__qualname__
+    examined = f"_sorus_examined_{name}"
 
-    @functools.wraps(function)
+    @functools.wraps(function, updated=())
     def compiled(*args: Any, **kwargs: Any) -> Any:
         owner = getattr(function, "__self__", args[0] if is_method and args else None)
-        subject = owner if hasattr(owner, "__weakref__") else function
-        if id(subject) not in examined:
-            examined[id(subject)] = subject
+        is_own = isinstance(function, FunctionType) and type(getattr(owner, "__dict__", 0)) is dict
+        subject = owner if is_own else compiled
+        if examined not in vars(subject):
+            vars(subject)[examined] = True
             anticipate(function, owner)
-        return run_as_graph(function, *args, **kwargs)
+        return call_compiled(subject, as_graph, args, kwargs, name if is_own else "call")
 
+    vars(compiled)[_IS_COMPILED] = True
     return compiled
+
+
+def is_jitted(function: object) -> bool:
+    """Whether this function, or this Cell's `construct`, is marked for compilation."""
+    return getattr(getattr(function, "construct", function), _IS_COMPILED, False)
 
 
 def _mark(function: F) -> F:

@@ -81,9 +81,13 @@ def call_with(function: Callable[..., Any], arguments: Arguments) -> Any:
     return function(*args, **{k: value for k, value in arguments.items() if isinstance(k, str)})
 
 
+def is_graph_mode() -> bool:
+    return bool(get_context("mode") == GRAPH_MODE)
+
+
 def is_compiled() -> bool:
     """Whether MindSpore would now be compiling a Cell that is called."""
-    return _thread.is_in_graph or get_context("mode") == GRAPH_MODE
+    return _thread.is_in_graph or is_graph_mode()
 
 
 def run_as_graph(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -139,7 +143,7 @@ def call(
     if not _expects_gradient(cell, habit):
         return function(*args, **kwargs)
     habit.is_suspected = False
-    habit.unclaimed += 1
+    habit.unclaimed = min(habit.unclaimed + 1, _MOST_UNCLAIMED)
     given = keyed(args, kwargs)
     keys = [
         key

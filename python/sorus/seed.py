@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 
 import numpy as np
@@ -19,6 +18,7 @@ __all__ = [
 ]  # fmt: skip
 
 _seed: int | None = None
+_by_seed: dict[int, _core.Generator] = {}
 
 
 class Generator(_core.Generator):
@@ -87,17 +87,18 @@ def set_seed(seed: int) -> None:
         raise error(ValueError, f"The seed {seed} is out of range.", fix="use 0 to 2**32 - 1.")
     _seed = int(seed)
     _core.seed(_seed)
-    generator_for.cache_clear()
+    _by_seed.clear()
     np.random.seed(_seed)
 
 
-@functools.cache
 def generator_for(seed: int | None) -> _core.Generator | None:
     """Serve an operator's `seed` argument; None is the default generator.
 
     Calls with one seed continue one sequence, so each step of a loop draws anew.
     """
-    return None if seed is None else _core.Generator(seed)
+    if seed is not None and seed not in _by_seed:
+        _by_seed[seed] = _core.Generator(seed)
+    return None if seed is None else _by_seed[seed]
 
 
 def get_seed() -> int | None:

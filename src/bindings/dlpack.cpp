@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "bindings/module.h"
+#include "sorus/core/apply.h"
 #include "sorus/core/error.h"
 #include "sorus/core/placement.h"
 #include "sorus/cuda/runtime/gpu.h"
@@ -77,6 +78,7 @@ nb::ndarray<nb::array_api> lend(const Tensor& x, std::optional<uintptr_t> consum
   const Device device = x.device();
   const nb::capsule owner(new Lent{Exported(x), device},
                           [](void* loan) noexcept { delete static_cast<Lent*>(loan); });
+  announce(x, Exposure::Memory);
   x.storage().prepare_write();  // the consumer will not tell us
   if (!device.is_cpu() && consumer) {
     cuda::Gpu& gpu = cuda::Gpu::at(device);

@@ -137,7 +137,10 @@ void bind_tensor(nb::module_& module) {
         return ops::to_device(tensor, device_numbered(gpu));
       },
       "tensor"_a, "gpu"_a.none());
-  module.def("anchor", [](const Tensor& tensor) { tensor.storage().anchor(); });
+  module.def("anchor", [](const Tensor& tensor) {
+    announce(tensor, Exposure::Memory);
+    tensor.storage().anchor();
+  });
   module.def(
       "on_cpu",
       [](nb::handle function, const nb::args& args) {

@@ -9,6 +9,7 @@ from records.record import COMPLEX, INEXACT, Values
 
 import sorus as ms
 from sorus import _core, ops
+from sorus.graph import explain
 
 TOLERANCES = {ms.float16: 1e-2, ms.bfloat16: 6e-2, ms.float32: 2e-5, ms.complex64: 2e-5}
 WHOLE = -1
@@ -259,3 +260,22 @@ def test_vmap(record):
             assert "Under vmap" in str(refusal)  # it updates state, or its shape depends on values
         else:
             assert_close(result, np.stack([function(*x).asnumpy() for x in (first, second)]))
+
+
+@every_record
+def test_replay(record):
+    """A graph traced on one sample gives eager's bits on another."""
+    rng, sample, dtype = seeded(record), record.samples[0], usual_dtype(record)
+
+    def run(*tensors):
+        result = record.function(*tensors)
+        has_gradients = record.differentiable and result.dtype in INEXACT
+        return result, *(pull_back(record, sample, tensors, result) if has_gradients else ())
+
+    compiled = ms.jit(run)
+    for _ in range(4):
+        arrays = [spec.make(rng, dtype) for spec in sample]
+        actual = compiled(*map(ms.Tensor, arrays))
+    for got, wanted in zip(actual, run(*map(ms.Tensor, arrays)), strict=True):
+        np.testing.assert_array_equal(got.asnumpy(), wanted.asnumpy(), strict=True)
+    assert explain(compiled).traced > 0, explain(compiled)

@@ -8,9 +8,18 @@ from typing import Any, NamedTuple, ParamSpec, cast
 
 from sorus import _core
 from sorus._check import Check
-from sorus._jit import Mutable
+from sorus._graph_calls import call_compiled
+from sorus._jit import Mutable, is_jitted
 from sorus._nested import map_tensors, tensors_in, with_tensors
-from sorus._one_forward import Arguments, Differentiator, Key, call_with, claim, keyed
+from sorus._one_forward import (
+    Arguments,
+    Differentiator,
+    Key,
+    call_with,
+    claim,
+    is_graph_mode,
+    keyed,
+)
 from sorus._tensor import Tensor
 from sorus.autodiff.custom import Function, Tensors, require_function, through_hooks
 from sorus.errors import error, warn
@@ -173,7 +182,18 @@ def _split_sens(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[An
     return args[:-1], args[-1]
 
 
-class _Differentiated(Differentiator):
+class _GradientFunction(Differentiator):
+    """Compiles the forward and the backward pass together, if the former is to be compiled."""
+
+    _differentiate: Function
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if is_graph_mode() or is_jitted(self.fn):
+            return call_compiled(self, self._differentiate, args, kwargs)
+        return self._differentiate(*args, **kwargs)
+
+
+class _Differentiated(_GradientFunction):
     """Calls a function on a tape, and returns its result and its gradients."""
 
     def __init__(
@@ -200,7 +220,7 @@ class _Differentiated(Differentiator):
         self._return_ids = return_ids
         self._sens_param = sens_param
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _differentiate(self, /, *args: Any, **kwargs: Any) -> Any:
         args, sens = _split_sens(args, kwargs) if self._sens_param else (args, None)
         positions = variable_positions(self._positions, args)
         result, of_inputs, of_weights = _Request(
@@ -223,8 +243,8 @@ class _Differentiated(Differentiator):
 
 
 class _GradientsOnly(_Differentiated):
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        result, found = super().__call__(*args, **kwargs)
+    def _differentiate(self, /, *args: Any, **kwargs: Any) -> Any:
+        result, found = super()._differentiate(*args, **kwargs)
         return (found, tuple(result[1:])) if self._has_aux else found
 
 
@@ -314,14 +334,14 @@ class GradOperation(Differentiator):
         return _OperationGradients(self, fn, weights if self.get_by_list else None)
 
 
-class _OperationGradients(Differentiator):
+class _OperationGradients(_GradientFunction):
     def __init__(self, operation: GradOperation, fn: Function, weights: Weights) -> None:
         self.fn: Function = fn
         self._operation = operation
         self._weights = listed_weights(weights)
         self._has_lone_weight = isinstance(weights, Parameter)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _differentiate(self, /, *args: Any, **kwargs: Any) -> Any:
         get_all, get_by_list = self._operation.get_all, self._operation.get_by_list
         args, sens = _split_sens(args, kwargs) if self._operation.sens_param else (args, None)
         arguments = keyed(args, kwargs)

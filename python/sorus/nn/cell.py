@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sorus import _core, _one_forward
+from sorus import _core, _graph_calls, _one_forward
 from sorus._nested import map_tensors
 from sorus._precision_scope import computing_in
 from sorus._tensor import Tensor
@@ -80,6 +80,8 @@ class Cell(HookMethods, BufferMethods, StateDictMethods, GraphMethods):
         if self.__is_plain:
             return self.__layer.run(self.construct, args, kwargs)
         self.__require_init()
+        if _one_forward.is_graph_mode() and _graph_calls.is_outermost():
+            return _graph_calls.call_compiled(self, partial(Cell.__call__, self), args, kwargs)
         return self.__layer.run(self.__wrapped_construct(), args, kwargs)
 
     def __wrapped_construct(self) -> Callable[..., Any]:
@@ -102,7 +104,7 @@ class Cell(HookMethods, BufferMethods, StateDictMethods, GraphMethods):
             function = partial(_one_forward.call, self, self.__habit, function)
         if self.__habit and self.__habit.is_step and _one_forward.is_compiled():
             function = partial(_one_forward.run_as_graph, function)
-        self.__is_plain = function is construct
+        self.__is_plain = function is construct and not _one_forward.is_graph_mode()
         return function
 
     def _expect_gradient(self) -> _one_forward.Habit:
@@ -338,7 +340,9 @@ class Cell(HookMethods, BufferMethods, StateDictMethods, GraphMethods):
     def add_flags(self: C, **flags: Any) -> C:
         """Set flags on this Cell. Each becomes an attribute."""
         self.__require_init()
-        self.__flags = {**self.__flags, **flags}
+        # A needless new dict would outdate compiled graphs.
+        if any(self.__flags.get(flag, self) is not value for flag, value in flags.items()):
+            self.__flags = {**self.__flags, **flags}
         vars(self).update(flags)
         if chosen := [dtype for flag, dtype in _PRECISION_FLAGS.items() if flags.get(flag)]:
             self.__precision = chosen[0]

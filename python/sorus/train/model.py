@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sorus._check import Check
+from sorus._graph_calls import call_step
 from sorus.amp import build_train_network
 from sorus.context import GRAPH_MODE, get_context
 from sorus.errors import error
@@ -234,7 +235,9 @@ class Model:
             if not all(cell.training for cell in watched):
                 network.set_train()
             for row in batches:
-                params.net_outputs = network(*self._checked(row, self._loss_fn is not None))
+                params.net_outputs = call_step(
+                    network, *self._checked(row, self._loss_fn is not None)
+                )
                 if scaler is not None and scaler.get_drop_overflow_update():
                     scaler.update_loss_scale(bool(params.net_outputs[1]))
             callback.on_train_step_end(context)
@@ -263,7 +266,9 @@ class Model:
         for batches in _steps(rows, params, "eval_dataset_element"):
             callback.on_eval_step_begin(context)
             for row in batches:
-                params.net_outputs = network(*self._checked(row, type(network) is WithEvalCell))
+                params.net_outputs = call_step(
+                    network, *self._checked(row, type(network) is WithEvalCell)
+                )
                 self._update(metrics.values(), params.net_outputs)
             callback.on_eval_step_end(context)
             if context.get_stop_requested():

@@ -38,8 +38,8 @@ constexpr auto kAll = K::template run<F, float, double, int32_t, int64_t, uint64
 
 // `K::run<Function, Types...>` is the kernel. The shape rule admits only dtypes that one of `Types`
 // computes.
-template <class K>
-KernelTable elementwise_kernels(DeviceType device) {
+template <class K, class Table = KernelTable>
+Table elementwise_kernels(DeviceType device) {
   return {device,
           {
               {prim::neg, kAll<K, math::Neg>},

@@ -84,6 +84,8 @@ Tensors run_kernel(const Call& call, const Kernel& kernel, size_t written) {
   }
 }
 
+}  // namespace
+
 Tensors execute(const Call& call) {
   const Primitive& primitive = call.primitive;
   const size_t written = primitive.written_inputs ? primitive.written_inputs(call) : 0;
@@ -103,8 +105,6 @@ Tensors execute(const Call& call) {
   if (!outputs.empty()) record_provenance(call, outputs);
   return outputs;
 }
-
-}  // namespace
 
 bool has_kernel(const Call& call) {
   const Kernel& kernel = kernel_for(call);
@@ -134,6 +134,15 @@ Tensors forward(const Call& call) {
   if (scope == nullptr) return execute(call);
   const Scoped outward(innermost_scope, scope->outer_);
   return scope->mode_.intercept(call);
+}
+
+bool has_modes() { return innermost_scope != nullptr; }
+
+void announce(const Tensor& x, Exposure exposure) {
+  for (const ModeScope* scope = innermost_scope; scope != nullptr; scope = scope->outer_) {
+    const Scoped outward(innermost_scope, scope->outer_);
+    scope->mode_.notice(x, exposure);
+  }
 }
 
 ModeScope::ModeScope(Mode& mode) : mode_(mode), outer_(std::exchange(innermost_scope, this)) {}

@@ -16,6 +16,9 @@ Tensor apply_one(const Primitive& primitive, std::initializer_list<Tensor> input
                  Attributes attributes = {});
 Tensor apply_one(const Primitive& primitive, TensorSpan inputs, Attributes attributes = {});
 
+// How a tensor reaches the host's own code: as one number, or as memory to read and write.
+enum class Exposure : uint8_t { Value, Memory };
+
 // Sees every call made on its thread while a `ModeScope` holds it. Differentiation is a mode, and
 // so is anything else that records, checks or transforms a program. With no mode active, `apply`
 // pays one comparison for the feature.
@@ -29,13 +32,22 @@ class Mode {
   // Returns the call's outputs, usually from `forward`. Operators used in here are seen by the
   // outer modes only, unless this mode opens a scope for itself again.
   virtual Tensors intercept(const Call& call) = 0;
+  // Learns that the program is about to look at a tensor outside any call.
+  virtual void notice(const Tensor&, Exposure) {}
 };
+
+bool has_modes();
+// Lets each of this thread's modes `notice`.
+void announce(const Tensor& x, Exposure exposure);
 
 // If not, the call goes to the primitive's decomposition.
 bool has_kernel(const Call& call);
 
 // Passes a call on to the next mode out, or to its kernel.
 Tensors forward(const Call& call);
+
+// Runs a call's kernel at once, or its decomposition, whose steps the modes see.
+Tensors execute(const Call& call);
 
 class ModeScope {
  public:
@@ -46,6 +58,7 @@ class ModeScope {
 
  private:
   friend Tensors forward(const Call& call);
+  friend void announce(const Tensor& x, Exposure exposure);
 
   Mode& mode_;
   const ModeScope* outer_;

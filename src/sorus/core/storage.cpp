@@ -32,6 +32,7 @@ std::shared_ptr<Storage> Storage::snapshot(const std::shared_ptr<Storage>& origi
   if (!snapshot) {
     snapshot =
         std::make_shared<Storage>(original->data_, original->size_, original->device_, original);
+    snapshot->is_snapshot_ = true;
     original->snapshot_ = snapshot;
   }
   return snapshot;
@@ -48,6 +49,18 @@ void Storage::prepare_write() {
   snapshot_.reset();
 }
 
+std::shared_ptr<Storage> Storage::source(std::shared_ptr<Storage> storage) {
+  while (storage->is_snapshot_ && storage->owner_) {
+    storage = std::static_pointer_cast<Storage>(storage->owner_);
+  }
+  return storage;
+}
+
+std::shared_ptr<Storage> Storage::borrower() {
+  const std::scoped_lock lock(snapshot_mutex_);
+  return snapshot_.lock();
+}
+
 bool Storage::may_move() {
   const std::scoped_lock lock(snapshot_mutex_);
   return device_.is_cpu() && !owner_ && anchors_ == 0 && snapshot_.expired();
@@ -61,13 +74,9 @@ void Storage::try_move_to(Device device) {
   } catch (const std::bad_alloc&) {
     return;
   }
-  // Allocating and copying may wait, and so let the host's other threads run.
+  // Allocating may wait, and so let the host's other threads run.
   if (!may_move()) return;
-  {
-    const Anchor reading(*this);
-    backend_for(device).copy(device, moved->data_, device_, data_, size_);
-  }
-  if (!may_move()) return;
+  backend_for(device).copy(device, moved->data_, device_, data_, size_);
   std::swap(data_, moved->data_);
   std::swap(device_, moved->device_);
 }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 
@@ -33,6 +34,14 @@ class Storage {
 
   static std::shared_ptr<Storage> snapshot(const std::shared_ptr<Storage>& original);
   void prepare_write();
+  // The storage whose memory this one shows: itself, unless it is a snapshot that still borrows.
+  static std::shared_ptr<Storage> source(std::shared_ptr<Storage> storage);
+  // The snapshot that the next write would hand a copy, if there is one.
+  std::shared_ptr<Storage> borrower();
+
+  // Starts an era, so that the storages made from now on can be told from all earlier ones.
+  static uint32_t begin_era() { return ++current_era; }
+  uint32_t era() const { return era_; }
 
   // Moves host memory to a device, unless something relies on its address, or the device has no
   // room. See Note [Placement].
@@ -56,9 +65,13 @@ class Storage {
   void allocate();
   bool may_move();
 
+  static inline std::atomic<uint32_t> current_era = 0;
+
   std::byte* data_ = nullptr;
   size_t size_;
   Device device_;
+  bool is_snapshot_ = false;
+  uint32_t era_ = current_era.load(std::memory_order_relaxed);
   std::atomic<int> anchors_ = 0;
   std::shared_ptr<void> owner_;  // null if the memory is ours to release
   std::mutex snapshot_mutex_;

@@ -5,6 +5,7 @@
 #include <new>
 #include <utility>
 
+#include "sorus/core/apply.h"
 #include "sorus/core/backend.h"
 #include "sorus/core/error.h"
 
@@ -75,6 +76,7 @@ Scalar Tensor::item() const {
         .note(shape_history("It", *this))
         .fix("reduce it first, with sum(), mean(), any() or all(), or pick one element.");
   }
+  announce(*this, Exposure::Value);
   alignas(16) std::array<std::byte, 16> element{};
   backend_for(device()).copy(kCpu, element.data(), device(), data(), nbytes());
   return Scalar::load(element.data(), dtype());

@@ -51,6 +51,7 @@ class Tensor {
   static Tensor scalar(Scalar value, DType dtype);
 
   bool defined() const { return impl_ != nullptr; }
+  bool is(const Tensor& other) const { return impl_ == other.impl_; }
   const Layout& layout() const { return impl_->layout; }
   const Dims& shape() const { return impl_->layout.shape; }
   const Dims& strides() const { return impl_->layout.strides; }
@@ -65,6 +66,7 @@ class Tensor {
   bool is_dense() const;
 
   Storage& storage() const { return *impl_->storage; }
+  const std::shared_ptr<Storage>& shared_storage() const { return impl_->storage; }
   // The first element. Outside a kernel, announce a write first: see Note [Snapshots].
   template <class T = std::byte>
   T* data() const {

@@ -1,5 +1,8 @@
-#include "sorus/backend/elementwise.h"
+#include "sorus/cpu/elementwise.h"
 
+#include <unordered_map>
+
+#include "sorus/backend/elementwise.h"
 #include "sorus/cpu/loop.h"
 #include "sorus/cpu/simd.h"
 
@@ -25,28 +28,52 @@ BlockLoop best_loop() {
   return block_loop<Function, T>;
 }
 
-Tensors map(const Call& call, BlockLoop loop, DType dtype, bool is_comparison) {
+struct Choosers {
+  template <class Function, class... Types>
+  static ElementLoop run(DType dtype) {
+    return {visit_among<Types...>(dtype, []<class T>() { return best_loop<Function, T>(); }),
+            Function::kIsComparison ? DType::Bool : dtype};
+  }
+};
+
+struct ChooserTable : std::unordered_map<const Primitive*, LoopChooser> {
+  struct Row {
+    const Primitive& primitive;
+    LoopChooser chooser;
+  };
+
+  ChooserTable(DeviceType, std::initializer_list<Row> rows, KernelTable::ReadsOnHost) {
+    for (const Row& row : rows) emplace(&row.primitive, row.chooser);
+  }
+};
+
+Tensors map(const Call& call, LoopChooser chooser) {
+  const DType dtype = computing_dtype(call.inputs.back().dtype());
+  const auto [loop, result] = chooser(dtype);
   const Spec& spec = call.outputs[0];
   const bool has_condition = &call.primitive == &prim::where;
   Tensors outputs;
   outputs.push_back(empty_like_inputs(spec.shape, spec.dtype, call.inputs, kCpu));
-  map_blocks(
-      loop, outputs[0], call.inputs,
-      {is_comparison ? DType::Bool : dtype, has_condition ? DType::Bool : dtype, dtype, dtype});
+  map_blocks(loop, outputs[0], call.inputs,
+             {result, has_condition ? DType::Bool : dtype, dtype, dtype});
   return outputs;
 }
 
 struct Kernels {
   template <class Function, class... Types>
   static Tensors run(const Call& call) {
-    const DType dtype = computing_dtype(call.inputs.back().dtype());
-    return map(call,
-               visit_among<Types...>(dtype, []<class T>() { return best_loop<Function, T>(); }),
-               dtype, Function::kIsComparison);
+    return map(call, Choosers::run<Function, Types...>);
   }
 };
 
 const KernelTable kKernels = elementwise_kernels<Kernels>(DeviceType::Cpu);
 
 }  // namespace
+
+LoopChooser loop_chooser(const Primitive& primitive) {
+  static const auto table = elementwise_kernels<Choosers, ChooserTable>(DeviceType::Cpu);
+  const auto found = table.find(&primitive);
+  return found == table.end() ? nullptr : found->second;
+}
+
 }  // namespace sorus::cpu

@@ -77,6 +77,7 @@ Tensor clone(const Tensor& x, DType dtype) {
 }
 
 Tensor on_host(const Tensor& x) {
+  announce(x, Exposure::Memory);
   return to_device(x.is_contiguous() ? x : clone(x, x.dtype()), kCpu);
 }
 

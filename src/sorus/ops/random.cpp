@@ -7,6 +7,7 @@
 #include "sorus/ops/copy.h"
 #include "sorus/ops/rules.h"
 #include "sorus/ops/unary.h"
+#include "sorus/ops/write.h"
 
 namespace sorus::prim {
 
@@ -52,9 +53,10 @@ Generator::Generator(uint64_t seed) : state_(Tensor::empty({2}, DType::UInt64)) 
 }
 
 void Generator::seed(uint64_t seed) {
-  state_.storage().prepare_write();
-  state_.data<uint64_t>()[0] = seed;
-  state_.data<uint64_t>()[1] = 0;
+  const Tensor start = Tensor::empty({2}, DType::UInt64);
+  start.data<uint64_t>()[0] = seed;
+  start.data<uint64_t>()[1] = 0;
+  assign(state_, start);
 }
 
 Tensor Generator::next_key() const { return apply_one(prim::next_key, {state_}); }

@@ -61,14 +61,14 @@ class _ListedRates(LearningRateSchedule):
         rates = self.learning_rate
         if rates.ndim == 0:
             return rates
-        step = global_step.item()
-        if step >= rates.size:
+        if global_step >= rates.size:
+            step = global_step.item()
             raise error(
                 RuntimeError,
                 f"This is step {step + 1}, but the list of learning rates has only {rates.size}.",
                 fix="list one rate for each step (each batch of each epoch), not for each epoch.",
             )
-        return _core.select(rates, 0, step)
+        return rates[global_step.reshape(())]
 
 
 def _make_rate(check: Check, rate: Any, name: str) -> Parameter | Cell:

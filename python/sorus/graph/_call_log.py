@@ -1,0 +1,51 @@
+"""The Python code that one call runs."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any
+
+from sorus.graph._purity import is_ours, is_pure_builtin, is_pure_module
+
+# By the id of the code, since equal code may belong to two modules.
+Codes = dict[int, tuple[CodeType, dict[str, Any]]]
+
+
+class CallLog:
+    """Notes each function with its globals, and the first effect on the world outside Python."""
+
+    def __init__(self) -> None:
+        self.codes: Codes = {}
+        self.effect = ""
+        self._import: FrameType | None = None  # what an import runs is no part of later calls
+
+    def run(self, function: Callable[[], Any]) -> Any:
+        sys.setprofile(self._note)
+        try:
+            return function()
+        finally:
+            sys.setprofile(None)
+
+    def _note(self, frame: FrameType, event: str, argument: Any) -> None:
+        if self._import is not None:
+            if frame is self._import and event == "return":
+                self._import = None
+        elif event == "call":
+            code = frame.f_code
+            if code.co_filename.startswith("<frozen importlib"):
+                self._import = frame
+            elif id(code) not in self.codes:
+                self.codes[id(code)] = code, frame.f_globals
+        elif event == "c_call" and argument is not sys.setprofile and not is_pure_builtin(argument):
+            self.effect = self.effect or f"it calls {argument.__qualname__}(){_at_users_line(frame)}"
+
+
+def _at_users_line(frame: FrameType | None) -> str:
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        if not is_ours(module) and not is_pure_module(module):
+            return f" at {frame.f_code.co_filename}:{frame.f_lineno}"
+        frame = frame.f_back
+    return ""

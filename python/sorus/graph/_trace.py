@@ -1,0 +1,99 @@
+"""One traced call, and its replay."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from operator import is_
+from typing import Any
+
+from sorus import _core
+from sorus.graph._call_log import CallLog, Codes
+from sorus.graph._state import State, Unwatchable
+from sorus.graph._structure import Arguments, Builder, Results
+
+
+class Trace:
+    def __init__(
+        self,
+        state: State,
+        program: _core.Program,
+        build: Builder,
+        rebindings: list[tuple[int, int]],
+    ) -> None:
+        self.state, self.program = state, program
+        self._build = build
+        self._rebindings = rebindings  # (input, result): `set_data` gives a parameter new memory
+
+    def replay(self, arguments: Arguments) -> tuple[Any] | _core.Miss:
+        inputs = arguments.tensors + self.state.tensors()
+        made = self.program.run(inputs)
+        if isinstance(made, _core.Miss):
+            return made
+        for number, result in self._rebindings:
+            inputs[number]._rebind(made[result])
+        return (self._build([*inputs, *made]),)
+
+
+class Attempt:
+    """Runs a call for real, and makes a `Trace` of it if a replay would do the same.
+
+    What Python state matters is known only from the code that a call runs, and must be noted before
+    the call. So it takes `known`, the code of earlier calls, and succeeds only if no more is run.
+    """
+
+    def __init__(self, function: Callable[..., Any], known: Codes) -> None:
+        self._function = function
+        self.known = known
+        self.trace: Trace | None = None
+        self.obstacle = ""
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], arguments: Arguments) -> Any:
+        call, log = partial(self._function, *args, **kwargs), CallLog()
+        state = self._state(arguments)
+        if state is None:
+            result = log.run(call)
+            self.known, self.obstacle = log.codes, log.effect or self.obstacle
+            return result
+
+        inputs = arguments.tensors + state.tensors()
+        handles = list(map(_core.new_handle, inputs))
+        tracer = _core.Tracer(inputs)
+        result = tracer.run(partial(log.run, call))
+        is_known = log.codes.keys() <= self.known.keys()
+        self.known = self.known | log.codes
+        after = Arguments(args, kwargs)
+        self.obstacle = log.effect or tracer.obstacle or _write_to(state, inputs, arguments, after)
+        if self.obstacle or not is_known:
+            return result
+
+        results = Results(inputs)
+        try:
+            build = results.builder(result)
+        except TypeError as refusal:
+            self.obstacle = str(refusal)
+            return result
+        rebindings = []
+        for number, (tensor, handle) in enumerate(zip(inputs, handles, strict=True)):
+            if not _core.same_handle(tensor, handle):
+                rebindings.append((number, len(results.made)))
+                results.made.append(tensor)
+        if program := tracer.compile(results.made):
+            self.trace = Trace(state, program, build, rebindings)
+        return result
+
+    def _state(self, arguments: Arguments) -> State | None:
+        try:
+            return State([self._function, *arguments.objects], self.known) if self.known else None
+        except Unwatchable as refusal:
+            self.obstacle = str(refusal)
+            return None
+
+
+def _write_to(state: State, inputs: list[Any], before: Arguments, after: Arguments) -> str:
+    if after.signature != before.signature or not all(map(is_, after.tensors, before.tensors)):
+        return "it changes a list or a dict that it was given"
+    if changed := state.change():
+        return f"it changes {changed}"
+    rows = zip(state.tensor_labels(), state.tensors(), inputs[len(before.tensors) :], strict=True)
+    return next((f"it replaces {label}" for label, new, old in rows if new is not old), "")

@@ -1,0 +1,90 @@
+// Tracing a function, and running the program that results.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "bindings/module.h"
+#include "sorus/autodiff/tape.h"
+#include "sorus/graph/passes.h"
+#include "sorus/graph/program.h"
+#include "sorus/graph/tracer.h"
+
+namespace sorus::python {
+namespace {
+
+using graph::Miss;
+using graph::Program;
+using graph::Tracer;
+
+nb::bytes as_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+void bind_program(nb::module_& module) {
+  nb::class_<Miss>(module, "Miss")
+      .def_prop_ro("input",
+                   [](const Miss& self) {
+                     const bool is_known = self.cause == Miss::Cause::Inputs;
+                     return is_known ? std::optional(self.input) : std::nullopt;
+                   })
+      .def_prop_ro("is_failure",
+                   [](const Miss& self) { return self.cause == Miss::Cause::Failure; })
+      .def_prop_ro("outcomes", [](const Miss& self) { return as_bytes(self.outcomes); })
+      .def_ro("progress", &Miss::progress);
+
+  nb::class_<Program>(module, "Program")
+      .def(
+          "run",
+          [](const Program& self, const Tensors& inputs) {
+            std::variant<Tensors, Miss> answer = self.run(inputs);
+            if (const Tensors* results = std::get_if<Tensors>(&answer)) return to_python(*results);
+            return nb::cast(std::get<Miss>(std::move(answer)));
+          },
+          nb::sig("def run(self, inputs: collections.abc.Sequence[TensorBase], /) -> "
+                  "tuple[Tensor, ...] | Miss"))
+      .def_prop_ro("outcomes", [](const Program& self) { return as_bytes(self.outcomes()); })
+      .def("__str__", [](const Program& self) { return to_text(self.graph()); });
+}
+
+void bind_graph(nb::module_& module) {
+  bind_program(module);
+  nb::class_<Tracer>(module, "Tracer")
+      .def("__init__", [](Tracer* self, const Tensors& inputs) { new (self) Tracer(inputs); })
+      .def(
+          "run",
+          [](Tracer& self, const nb::callable& function) {
+            const ModeScope tracing(self);
+            return function();
+          },
+          nb::sig("def run(self, function: collections.abc.Callable[[], typing.Any], /) -> "
+                  "typing.Any"))
+      .def(
+          "compile",
+          [](Tracer& self, const Tensors& results) -> std::optional<Program> {
+            std::optional<graph::Graph> traced = self.finish(results);
+            if (!traced) return std::nullopt;
+            optimize(*traced);
+            return Program(std::move(*traced));
+          },
+          "results"_a)
+      .def_prop_ro("obstacle", &Tracer::obstacle);
+
+  module.def(
+      "can_trace", [] { return !has_modes() && !recording_paused(); },
+      "Whether nothing else on this thread watches or alters the operators.");
+  module.def("chosen_device", [] { return to_text(default_device()); });
+  module.def(
+      "same_handle", [](const Tensor& a, const Tensor& b) { return a.is(b); },
+      "Whether the two are one tensor to the engine.");
+  module.def(
+      "new_handle", [](const Tensor& x) { return x; },
+      "The same tensor in a new object, which `_rebind` on the old one leaves alone.");
+}
+
+const Area kArea(bind_graph);
+
+}  // namespace
+}  // namespace sorus::python

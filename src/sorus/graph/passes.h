@@ -1,0 +1,25 @@
+#pragma once
+
+// Rewrites of a graph. None changes a bit of its results or of what it writes.
+
+#include "sorus/graph/graph.h"
+
+namespace sorus::graph {
+
+// Computes now what depends on constants alone, unless the result would be large.
+void fold_constants(Graph& graph);
+// Computes once what was computed twice from the same operands.
+void merge_repeats(Graph& graph);
+void drop_dead_nodes(Graph& graph);
+// Joins chains of element-wise nodes, and lets their results overwrite inputs that are done with.
+void fuse_maps(Graph& graph);
+
+inline void optimize(Graph& graph) {
+  drop_dead_nodes(graph);
+  fold_constants(graph);
+  merge_repeats(graph);
+  drop_dead_nodes(graph);
+  fuse_maps(graph);
+}
+
+}  // namespace sorus::graph
