@@ -39,7 +39,8 @@ class CallLog:
             elif id(code) not in self.codes:
                 self.codes[id(code)] = code, frame.f_globals
         elif event == "c_call" and argument is not sys.setprofile and not is_pure_builtin(argument):
-            self.effect = self.effect or f"it calls {argument.__qualname__}(){_at_users_line(frame)}"
+            effect = f"it calls {argument.__qualname__}(){_at_users_line(frame)}"
+            self.effect = self.effect or effect
 
 
 def _at_users_line(frame: FrameType | None) -> str:

@@ -340,9 +340,7 @@ class Cell(HookMethods, BufferMethods, StateDictMethods, GraphMethods):
     def add_flags(self: C, **flags: Any) -> C:
         """Set flags on this Cell. Each becomes an attribute."""
         self.__require_init()
-        # A needless new dict would outdate compiled graphs.
-        if any(self.__flags.get(flag, self) is not value for flag, value in flags.items()):
-            self.__flags = {**self.__flags, **flags}
+        self.__flags.update(flags)
         vars(self).update(flags)
         if chosen := [dtype for flag, dtype in _PRECISION_FLAGS.items() if flags.get(flag)]:
             self.__precision = chosen[0]

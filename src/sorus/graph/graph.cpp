@@ -13,14 +13,9 @@ constinit const Primitive kExpect{.name = "expect"};
 namespace {
 
 std::string name_of(const Graph& graph, const Operand& operand) {
-  const Buffer& buffer = graph.buffers[operand.buffer];
-  if (buffer.kind == Buffer::Kind::Constant && buffer.device.is_cpu() &&
-      element_count(operand.layout.shape) == 1 && !is_complex(operand.dtype)) {
-    const Tensor number(buffer.held, operand.layout, operand.dtype);
-    return cat(Scalar::load(number.data(), operand.dtype).to_double());
-  }
+  if (const std::optional<double> number = graph.constant_number(operand)) return cat(*number);
   constexpr const char* kPrefixes[] = {"in", "state", "const", "%"};
-  return cat(kPrefixes[static_cast<size_t>(buffer.kind)], operand.buffer);
+  return cat(kPrefixes[static_cast<size_t>(graph.buffers[operand.buffer].kind)], operand.buffer);
 }
 
 std::string operation_of(const Node& node) {
@@ -37,6 +32,16 @@ std::string operation_of(const Node& node) {
 BufferId Graph::add(Buffer buffer) {
   buffers.push_back(std::move(buffer));
   return static_cast<BufferId>(buffers.size() - 1);
+}
+
+std::optional<double> Graph::constant_number(const Operand& operand) const {
+  const Buffer& buffer = buffers[operand.buffer];
+  if (buffer.kind != Buffer::Kind::Constant || !buffer.held->device().is_cpu() ||
+      element_count(operand.layout.shape) != 1 || is_complex(operand.dtype)) {
+    return std::nullopt;
+  }
+  const Tensor number(buffer.held, operand.layout, operand.dtype);
+  return Scalar::load(number.data(), operand.dtype).to_double();
 }
 
 std::vector<bool> Graph::written_buffers() const {

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -74,6 +75,8 @@ struct Graph {
   std::vector<Result> results;
 
   BufferId add(Buffer buffer);
+  // The value of a real constant of one element.
+  std::optional<double> constant_number(const Operand& operand) const;
   // By buffer.
   std::vector<bool> written_buffers() const;
   std::vector<bool> returned_buffers() const;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Rewrites of a graph. None changes a bit of its results or of what it writes.
+// Rewrites of a graph. Only one that puts a fused kernel in place of a pattern may change the
+// rounding of its results.
 
 #include "sorus/graph/graph.h"
 
