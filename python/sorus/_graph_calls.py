@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sorus import _core
 
 if TYPE_CHECKING:
-    from sorus.graph._compiled import Compiled
+    from sorus.compiler._compiled import Compiled
 
 _IS_ENABLED = os.environ.get("MS_JIT") != "0"
 
@@ -46,7 +46,7 @@ def call_compiled(
         return function(*args, **kwargs)
     compiled = vars(owner).get(_attribute(name))
     if compiled is None:
-        from sorus.graph._compiled import Compiled
+        from sorus.compiler._compiled import Compiled
 
         compiled = vars(owner)[_attribute(name)] = Compiled()
     _THREAD.is_inside = True

@@ -17,7 +17,7 @@ import pytest
 
 import sorus as ms
 from sorus import nn, ops
-from sorus.graph import explain
+from sorus.compiler import explain
 
 WARM = 4  # calls, of which the last is a replay
 SCALE = 2

@@ -8,7 +8,7 @@ import pytest
 
 import sorus as ms
 from sorus import nn, ops
-from sorus.graph import explain
+from sorus.compiler import explain
 
 SIDE = 4
 CALLS = 7

@@ -5,8 +5,8 @@ import pytest
 
 import sorus as ms
 from sorus import amp, nn, ops
+from sorus.compiler import _compiled, explain
 from sorus.dataset import NumpySlicesDataset
-from sorus.graph import _compiled, explain
 
 
 def repeat(function, *args):

@@ -9,7 +9,7 @@ from records.record import COMPLEX, INEXACT, Values
 
 import sorus as ms
 from sorus import _core, ops
-from sorus.graph import explain
+from sorus.compiler import explain
 
 TOLERANCES = {ms.float16: 1e-2, ms.bfloat16: 6e-2, ms.float32: 2e-5, ms.complex64: 2e-5}
 WHOLE = -1

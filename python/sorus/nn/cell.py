@@ -429,6 +429,7 @@ class Cell(HookMethods, BufferMethods, StateDictMethods, GraphMethods):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self.__flags = dict(self.__flags)
         self.__layer = _core.Layer(self.cls_name)
         for name, cell in self._cells.items():
             cell.__layer.attach(self.__layer, name)

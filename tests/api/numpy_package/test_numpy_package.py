@@ -115,7 +115,7 @@ def test_a_copy_has_its_own_memory(call):
         ("cross(v, v)", ValueError, "2 or 3 components"),
         ("gradient(v, w)", ValueError, "coordinates along axis 0"),
         ("histogram(v, 0)", ValueError, "bins must be 1 or more"),
-        ("fft", AttributeError, "numpy has no 'fft'"),
+        ("savez", AttributeError, "numpy has no 'savez'"),
     ],
 )
 def test_bad_input(call, kind, message):

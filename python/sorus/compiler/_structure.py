@@ -9,7 +9,7 @@ from typing import Any
 
 from sorus._jit import Mutable
 from sorus._tensor import Tensor
-from sorus.graph._purity import VALUES
+from sorus.compiler._purity import VALUES
 
 Builder = Callable[[Sequence[Tensor]], Any]
 

@@ -30,9 +30,9 @@ from typing import Any
 import numpy as np
 
 from sorus._tensor import Tensor
-from sorus.graph import _purity as purity
-from sorus.graph._call_log import Codes
-from sorus.graph._structure import is_plain_tensor, value_key
+from sorus.compiler import _purity as purity
+from sorus.compiler._call_log import Codes
+from sorus.compiler._structure import is_plain_tensor, value_key
 
 _MOST_WATCHED = 200_000
 _MOST_ARRAY_BYTES = 1 << 20
@@ -157,7 +157,7 @@ class _Walk:
         return is_new
 
     def _our_globals(self, code: CodeType, namespace: dict[str, Any]) -> None:
-        if namespace["__name__"].startswith("sorus.graph"):
+        if namespace["__name__"].startswith("sorus.compiler"):
             return
         if "gpu" in code.co_names and namespace["__name__"].startswith("sorus.runtime"):
             raise Unwatchable("it handles streams, events or the device's memory")

@@ -9,10 +9,10 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from sorus import _core
-from sorus.graph._call_log import Codes
-from sorus.graph._state import Unwatched
-from sorus.graph._structure import Arguments, describe
-from sorus.graph._trace import Attempt, Trace
+from sorus.compiler._call_log import Codes
+from sorus.compiler._state import Unwatched
+from sorus.compiler._structure import Arguments, describe
+from sorus.compiler._trace import Attempt, Trace
 
 MOST_SIGNATURES = 32
 MOST_TRACES = 8  # for one signature

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-from sorus.graph._purity import is_ours, is_pure_builtin, is_pure_module
+from sorus.compiler._purity import is_ours, is_pure_builtin, is_pure_module
 
 # By the id of the code, since equal code may belong to two modules.
 Codes = dict[int, tuple[CodeType, dict[str, Any]]]

@@ -8,9 +8,9 @@ from operator import is_
 from typing import Any
 
 from sorus import _core
-from sorus.graph._call_log import CallLog, Codes
-from sorus.graph._state import State, Unwatchable
-from sorus.graph._structure import Arguments, Builder, Results
+from sorus.compiler._call_log import CallLog, Codes
+from sorus.compiler._state import State, Unwatchable
+from sorus.compiler._structure import Arguments, Builder, Results
 
 
 class Trace:
