@@ -1,6 +1,8 @@
 #include "sorus/cpu/gemm.h"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 #include <vector>
 
 #include "sorus/core/element.h"
@@ -13,6 +15,8 @@ namespace {
 
 // Multiply-adds that are worth a thread of their own.
 constexpr int64_t kGrainWork = 1 << 17;
+// See Note [Weights stay with their thread].
+constexpr int64_t kSmallBatch = 128;
 
 template <class T>
 Product<T> rows_of(Product<T> p, int64_t first, int64_t last) {
@@ -32,6 +36,25 @@ Product<T> columns_of(Product<T> p, int64_t first, int64_t last) {
 }
 
 template <class T>
+Product<T> depth_of(Product<T> p, int64_t first, int64_t last) {
+  p.k = last - first;
+  p.a.data = p.a.at(0, first);
+  p.b.data = p.b.at(first, 0);
+  return p;
+}
+
+template <class T>
+void rectify(const Product<T>& p) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    for (int64_t i = 0; i < p.m; ++i) {
+      T* row = p.c + i * p.c_stride;
+#pragma omp simd
+      for (int64_t j = 0; j < p.n; ++j) row[j] = math::Relu::apply(row[j]);
+    }
+  }
+}
+
+template <class T>
 void multiply_plainly(const Product<T>& p) {
   constexpr int64_t kBlock = 128;
   for (int64_t i = 0; i < p.m && !p.accumulate; ++i) {
@@ -48,7 +71,8 @@ void multiply_plainly(const Product<T>& p) {
       for (int64_t i = 0; i < p.m; ++i) {
         T* out = p.c + i * p.c_stride + column;
         for (int64_t k = 0; k < depth; ++k) {
-          const T factor = *p.a.at(i, first_k + k);
+          T factor = *p.a.at(i, first_k + k);
+          if (p.scale != T(1)) factor = math::Mul::apply(factor, p.scale);
           const T* row = block.data() + k * width;
 #pragma omp simd
           for (int64_t j = 0; j < width; ++j) {
@@ -58,6 +82,7 @@ void multiply_plainly(const Product<T>& p) {
       }
     }
   }
+  if (p.relu) rectify(p);
 }
 
 float* thread_scratch() {
@@ -65,74 +90,137 @@ float* thread_scratch() {
   return scratch.data<float>();
 }
 
+void multiply_directly(const Product<float>& p) { simd().multiply(p, thread_scratch()); }
+
 // Computes cᵀ = bᵀ · aᵀ. For a few rows times a transposed b, which is a layer's forward pass on a
 // batch, that packs the small a and streams the weights as they lie.
 void multiply_swapped(const Product<float>& p) {
   const Tensor flipped = Tensor::empty({p.n, p.m}, DType::Float32);
-  simd().multiply({p.n, p.m, p.k, p.b.transposed(), p.a.transposed(), flipped.data<float>(), p.m},
-                  thread_scratch());
+  Product<float> swapped{p.n, p.m, p.k, p.b.transposed(), p.a.transposed(), flipped.data<float>(),
+                         p.m};
+  swapped.scale = p.scale;
+  multiply_directly(swapped);
   simd().transpose(p.c, p.c_stride, flipped.data<float>(), p.m, p.n, p.m, p.bias);
+  if (p.relu) rectify(p);
 }
 
-void multiply_directly(const Product<float>& p) { simd().multiply(p, thread_scratch()); }
+// Into how many parts the threads divide m, n and k.
+struct Grid {
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t depth = 1;
+};
 
-// Each thread multiplies by its own rows of b, and then the partial results are added.
-void multiply_by_depth(const Product<float>& p, int64_t shares) {
-  const Tensor partial = Tensor::empty({shares, p.m, p.n}, DType::Float32);
-  parallel_for(shares, 1, [&](int64_t first, int64_t last) {
-    for (int64_t share = first; share < last; ++share) {
-      const int64_t k = p.k * share / shares;
-      Product<float> part = p;
-      part.k = p.k * (share + 1) / shares - k;
-      part.a.data = p.a.at(0, k);
-      part.b.data = p.b.at(k, 0);
-      part.c = partial.data<float>() + share * p.m * p.n;
-      part.c_stride = p.n;
-      multiply_directly(part);
+// The grid on which a thread is done soonest. Beside its multiply-adds, it packs its part of b,
+// reads its part of a, and adds up its part of c if k is divided.
+Grid cheapest_grid(const Product<float>& p, int64_t threads) {
+  constexpr double kPackCost = 8;  // of one element, in multiply-adds
+  constexpr double kReadCost = 6;
+  constexpr double kAddCost = 24;
+  const int64_t width = simd().width;
+  Grid best;
+  double least = std::numeric_limits<double>::infinity();
+  for (int64_t depth = 1; depth <= (p.relu ? 1 : std::min(threads, p.k)); ++depth) {
+    for (int64_t columns = 1; columns <= threads / depth; ++columns) {
+      const int64_t rows = threads / depth / columns;
+      const auto m = static_cast<double>(ceil_div(p.m, rows));
+      const auto n = static_cast<double>(ceil_div(ceil_div(p.n, width), columns) * width);
+      const auto k = static_cast<double>(ceil_div(p.k, depth));
+      const double cost = m * n * k + kPackCost * n * k +
+                          kReadCost * m * k * std::max(n / 256, 1.0) +
+                          (depth > 1 ? kAddCost * m * n : 0);
+      if (cost < least) {
+        least = cost;
+        best = {rows, columns, depth};
+      }
     }
-  });
-  static const ReduceLoop<float> add = simd().find_reduction(math::Add::kName);
-  parallel_for(p.m, grain_for(shares * p.n), [&](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i) {
-      add(p.c + i * p.c_stride, partial.data<float>() + i * p.n, shares, p.n, p.m * p.n);
-    }
-  });
+  }
+  return best;
 }
+
+bool is_forward(const Product<float>& p) { return p.b.row_stride == 1 && p.b.column_stride != 1; }
 
 // Note [Weights stay with their thread]
 // With a small batch, moving a layer's weights between cores can cost as much as multiplying by
 // them, above all between cores that share no cache. So the layer's three products and the
 // optimizer all give a thread the same rows of the weights, or of their gradient.
-void multiply_floats(const Product<float>& p) {
-  const int64_t width = simd().width;
-  const int64_t threads = thread_count();
-  const auto grain = [](int64_t work_per_item) { return kGrainWork / work_per_item + 1; };
-  const auto by_columns = [&](void (*multiply)(const Product<float>&)) {
-    parallel_for(ceil_div(p.n, width), grain(width * p.m * p.k), [&](int64_t first, int64_t last) {
-      multiply(columns_of(p, first * width, std::min(last * width, p.n)));
-    });
-  };
-  const bool is_forward = p.b.row_stride == 1 && p.b.column_stride != 1;
-  const bool is_deep =
-      threads > 1 && p.k >= 2 * threads * p.m && p.m * p.n * p.k >= threads * kGrainWork;
-  const bool is_shallow = p.k < p.m && p.m >= width * threads;
-
-  if (is_forward && p.m < p.n && !p.accumulate) {
-    by_columns(multiply_swapped);
-  } else if (is_deep && !is_forward && !p.accumulate && p.bias == nullptr) {
-    multiply_by_depth(p, threads);
-  } else if (p.n >= 2 * p.m && !is_shallow) {
-    by_columns(multiply_directly);
-  } else {
-    parallel_for(p.m, grain(std::max(p.n, width) * p.k),
-                 [&](int64_t first, int64_t last) { multiply_directly(rows_of(p, first, last)); });
-  }
+Grid grid_for(const Product<float>& p) {
+  const int64_t threads =
+      std::min<int64_t>(thread_count(), std::max<int64_t>(p.m, 4) * p.n * p.k / kGrainWork);
+  if (threads <= 1) return {};
+  const int64_t enough = threads * simd().width;
+  if (p.m <= kSmallBatch && is_forward(p) && p.m < p.n && p.n >= enough)
+    return {.columns = threads};
+  if (p.m <= kSmallBatch && !is_forward(p) && p.k >= 2 * threads * p.m && !p.relu)
+    return {.depth = threads};
+  if (p.k <= kSmallBatch && p.k < p.m && p.m >= enough) return {.rows = threads};
+  return cheapest_grid(p, threads);
 }
 
-// oneDNN is level or ahead, except on tiny products and on those of a layer with a small batch.
-bool ours_is_faster(const Product<float>& p) {
-  const int64_t side = std::min({p.m, p.n, p.k});
-  return p.m * p.n * p.k < (1 << 16) || (side > 4 && side <= 256);
+void add_partial_results(const Product<float>& p, const float* partial, int64_t count) {
+  parallel_for(p.m, grain_for((count + 1) * p.n), [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      float* row = p.c + i * p.c_stride;
+      for (int64_t part = 0; part < count; ++part) {
+        const float* addend = partial + (part * p.m + i) * p.n;
+#pragma omp simd
+        for (int64_t j = 0; j < p.n; ++j) row[j] += addend[j];
+      }
+    }
+  });
+}
+
+void multiply_floats(const Product<float>& p) {
+  const bool swaps = is_forward(p) && !p.accumulate && p.m > kMostDotRows && p.m <= kSmallBatch &&
+                     p.m < p.n && p.m < p.k;
+  const auto multiply = swaps ? multiply_swapped : multiply_directly;
+  const Grid grid = grid_for(p);
+  // All but the first part of k go here.
+  const Tensor partial =
+      grid.depth > 1 ? Tensor::empty({grid.depth - 1, p.m, p.n}, DType::Float32) : Tensor();
+  const int64_t width = simd().width;
+  const auto column_at = [&](int64_t part) {
+    return std::min(ceil_div(p.n, width) * part / grid.columns * width, p.n);
+  };
+  parallel_for(grid.rows * grid.columns * grid.depth, 1, [&](int64_t first, int64_t last) {
+    for (int64_t cell = first; cell < last; ++cell) {
+      const int64_t j = cell % grid.columns;
+      const int64_t i = cell / grid.columns % grid.rows;
+      const int64_t k = cell / grid.columns / grid.rows;
+      Product<float> part = depth_of(p, p.k * k / grid.depth, p.k * (k + 1) / grid.depth);
+      if (k > 0) {
+        part.c = partial.data<float>() + (k - 1) * p.m * p.n;
+        part.c_stride = p.n;
+        part.bias = nullptr;
+        part.accumulate = false;
+      }
+      part = rows_of(part, p.m * i / grid.rows, p.m * (i + 1) / grid.rows);
+      part = columns_of(part, column_at(j), column_at(j + 1));
+      if (part.m > 0 && part.n > 0) multiply(part);
+    }
+  });
+  if (partial.defined()) add_partial_results(p, partial.data<float>(), grid.depth - 1);
+}
+
+// With AVX2 our kernel is ahead at every size. Elsewhere, large products stay with oneDNN.
+bool prefers_onednn(const Product<float>& p) {
+  return simd().width != 8 && std::min({p.m, p.n, p.k}) > 256;
+}
+
+void multiply(const Product<float>& p) {
+  if (prefers_onednn(p) && onednn::multiply(p)) {
+    if (!p.relu) return;
+    parallel_for(p.m, grain_for(p.n),
+                 [&](int64_t first, int64_t last) { rectify(rows_of(p, first, last)); });
+  } else if (p.n == 1 && p.m > 1 && p.c_stride == 1 && p.bias == nullptr) {
+    Product<float> row = p;  // one column is one row of the transposed product
+    std::swap(row.m, row.n);
+    row.a = p.b.transposed();
+    row.b = p.a.transposed();
+    multiply_floats(row);
+  } else {
+    multiply_floats(p);
+  }
 }
 
 }  // namespace
@@ -142,7 +230,7 @@ void gemm(const Product<T>& p) {
   if (p.m == 0 || p.n == 0) return;
   if constexpr (std::is_same_v<T, float>) {
     if (p.k > 0) {
-      if (ours_is_faster(p) || !onednn::multiply(p)) multiply_floats(p);
+      multiply(p);
       return;
     }
   }

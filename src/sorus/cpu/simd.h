@@ -31,7 +31,7 @@ struct Matrix {
   SORUS_INLINE Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
-// c (m, n) = a (m, k) · b (k, n) + bias (n), or c += a · b.
+// c (m, n) = scale · a (m, k) · b (k, n) + bias (n), or with `accumulate`, c += scale · a · b.
 template <class T>
 struct Product {
   int64_t m, n, k;
@@ -40,6 +40,8 @@ struct Product {
   int64_t c_stride;
   const T* bias = nullptr;
   bool accumulate = false;
+  T scale = T(1);
+  bool relu = false;  // applied last; not for complex numbers
 };
 
 // The vectors have one entry per column.
@@ -97,7 +99,9 @@ struct SimdKernels {
   void (*philox)(uint32_t* words, Philox generator, uint64_t first_block, int64_t blocks);
 };
 
-inline constexpr int64_t kProductScratch = int64_t{32} << 10;
+inline constexpr int64_t kProductScratch = int64_t{128} << 10;
+// Up to this many rows times a transposed matrix are computed as dot products.
+inline constexpr int64_t kMostDotRows = 12;
 
 const SimdKernels& simd();
 

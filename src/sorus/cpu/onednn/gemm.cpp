@@ -26,15 +26,16 @@ bool multiply(const Product<float>& p) {
   const auto a = blas_layout(p.a, p.m, p.k);
   const auto b = blas_layout(p.b, p.k, p.n);
   if (!a || !b) return false;
-  if (p.bias != nullptr) {
+  if (p.bias != nullptr && !p.accumulate) {
     parallel_for(p.m, grain_for(p.n), [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) std::copy_n(p.bias, p.n, p.c + i * p.c_stride);
     });
   }
   prepare_thread_pool();
   const float beta = p.accumulate || p.bias != nullptr ? 1 : 0;
-  const dnnl_status_t status = dnnl_sgemm(a->transpose, b->transpose, p.m, p.n, p.k, 1, p.a.data,
-                                          a->stride, p.b.data, b->stride, beta, p.c, p.c_stride);
+  const dnnl_status_t status =
+      dnnl_sgemm(a->transpose, b->transpose, p.m, p.n, p.k, p.scale, p.a.data, a->stride, p.b.data,
+                 b->stride, beta, p.c, p.c_stride);
   return status == dnnl_success;
 }
 

@@ -1,0 +1,21 @@
+#pragma once
+
+// The serial float32 product, for the other sources in this folder. m, n and k are positive.
+
+#include "sorus/cpu/simd.h"
+#include "sorus/cpu/simd/vec.h"
+
+namespace sorus::cpu::SORUS_ISA {
+
+SORUS_INLINE int64_t parts_of(int64_t size, int64_t part) { return (size + part - 1) / part; }
+
+SORUS_INLINE Vec rectified(Vec x) { return select(x.lanes <= 0.F, 0.F, x); }
+
+// `scratch` holds kProductScratch floats.
+void multiply(const Product<float>& p, float* scratch);
+
+// For a product with so few rows or columns that packing would cost more than the arithmetic.
+// Returns false if it is not one, or lies in an order that has no such loop.
+bool multiply_thin(const Product<float>& p);
+
+}  // namespace sorus::cpu::SORUS_ISA
