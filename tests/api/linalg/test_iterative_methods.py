@@ -67,5 +67,22 @@ def test_solvers(solver):
         solver(a, Tensor(b[:2]))
 
 
+@pytest.mark.parametrize("solver", [linalg.cg, linalg.bicgstab, linalg.gmres])
+def test_solvers_take_csr_tensors(solver):
+    dense = Tensor(4 * np.eye(4) - np.eye(4, k=1) - np.eye(4, k=-1))
+    a, b = dense.to_csr(), random(np.random.default_rng(0), 4)
+
+    def solved(values, b):
+        values = (values + values.flip((0,))) / 2  # which keeps the matrix symmetric
+        matrix = ms.CSRTensor(a.indptr, a.indices, values, a.shape)
+        return solver(matrix, b, tol=1e-13, M=(ops.eye(4, 4, ms.float64) / 4).to_csr())[0]
+
+    assert_close(solved(a.values, Tensor(b)), np.linalg.solve(dense.asnumpy(), b))
+    check_gradients(solved, a.values.asnumpy(), b)
+    assert solver(a, Tensor(b, ms.float32))[0].dtype is ms.float32
+    with pytest.raises(ValueError, match=r"A must have the shape \(3, 3\)"):
+        solver(a, Tensor(b[:3]))
+
+
 def test_a_solver_reports_that_its_steps_ran_out():
     assert linalg.cg(ops.diag(ops.arange(1.0, 9)), ops.ones(8), maxiter=2)[1] == 2

@@ -21,9 +21,10 @@ from sorus._recording import no_recording
 from sorus._tensor import Array, Tensor
 from sorus.autodiff import vjp
 from sorus.dtype import int32, numpy_dtype
-from sorus.errors import warn
+from sorus.errors import error, warn
 from sorus.ops._host import with_rule
 from sorus.ops.math._operands import inexact
+from sorus.sparse.tensors import CSRTensor
 
 __all__ = ["bicgstab", "cg", "gmres"]
 
@@ -36,8 +37,13 @@ def _as_function(check: Check, name: str, operator: Any, b: Tensor) -> Linear:
     if isinstance(operator, Tensor):
         check.exact_shape(name, operator, b.size, b.size)
         return lambda x: operator.astype(b.dtype) @ x
-    if hasattr(operator, "mv"):
-        return lambda x: operator.mv(x.expand_dims(1)).squeeze(1)
+    if isinstance(operator, CSRTensor):
+        if operator.shape != (b.size, b.size):
+            cause = (
+                f"{check.owner}: {name} must have the shape {b.size, b.size}, not {operator.shape}."
+            )
+            raise error(ValueError, cause, fix="give it a row and a column for each element of b.")
+        return lambda x: operator.astype(b.dtype).mv(x.expand_dims(1)).squeeze(1)
     if not callable(operator):
         raise check.refusal(TypeError, name, operator, "a matrix, a CSRTensor or a function")
 
