@@ -222,9 +222,6 @@ class TensorMethods(_core.TensorBase):
         own = (-1,) * (len(shape) - self.ndim) + self.shape
         return _core.broadcast_to(self, [own[i] if n == -1 else n for i, n in enumerate(shape)])
 
-    def expand_as(self, other: Tensor) -> Tensor:
-        return self.broadcast_to(_core.identity(other).shape)
-
     def tile(self, *dims: Any) -> Tensor:
         return _core.tile(self, sizes(dims))
 

@@ -286,10 +286,16 @@ class Tensor(TensorMethods):
         return bool(self._item())
 
     def __int__(self) -> int:
-        return int(self._item())
+        return int(self._real_item())
 
     def __float__(self) -> float:
-        return float(self._item())
+        return float(self._real_item())
+
+    def _real_item(self) -> Any:
+        if isinstance(value := self._item(), complex):
+            cause = f"A {self.dtype.name} tensor is not a real number."
+            raise error(TypeError, cause, fix="take its real(), imag() or abs() first.")
+        return value
 
     def __round__(self) -> Tensor:
         return _core.round(self)
@@ -335,9 +341,10 @@ def tensor(
     shape: Sequence[int] | None = None,
     init: Any = None,
     const_arg: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """Make a `Tensor`."""
-    return Tensor(input_data, dtype, shape, init, const_arg)
+    return Tensor(input_data, dtype, shape, init, const_arg, device)
 
 
 def checked(value: Tensor) -> Tensor:

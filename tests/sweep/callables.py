@@ -15,11 +15,13 @@ from sorus import Tensor, nn
 
 OWNERS = """ops nn Tensor numpy numpy.fft scipy.linalg scipy.fft mint mint.nn mint.nn.functional
     mint.linalg mint.special""".split()  # noqa: SIM905
-# These take functions, Cells or files, or print, so their own tests cover them.
+# These take functions, Cells or files, print, or are Python's own operators, so their own tests
+# cover them.
 OTHERS = re.compile(
     r"[gG]rad$|Grad[O]|jac|jvp|vjp|vmap|Map$|[pP]rint|Summary|Dump|[pP]artial|constexpr|[hH]ook|"
     r"Primitive|register|Custom|Cell(List|Dict)?$(?<!LSTMCell)(?<!GRUCell)(?<!RNNCell)|add_flags|"
     r"Multitype|InsertGradientOf|Reducer|Loop$|^Scan|Morph|PyFunc|jet$|derivative|linearize|^tuple_(div|setitem)|Jvp|Vjp|LossBase|Base$|ReduceOp"
+    r"|^offload$|^scalar_(?!to_|cast)|^(list|tuple)_getitem|^make_(range|slice)"
 )
 SHAPES = [(2, 2), (2, 2, 4, 4), (2,), (2, 2, 2), (2, 2, 4), (2, 2, 2, 4, 4), (), (2, 4), (4,), (1,)]
 INDICES = re.compile(r"ind(ex|ices)|ids|label|target|length|perm|pivots")

@@ -148,7 +148,8 @@ def csr_div(x: CSRTensor, y: Tensor) -> Tensor:
 
 def csr_gather(indptr: Tensor, indices: Tensor, dense: Tensor, sparse_shape: Shape) -> Tensor:
     """Read a dense tensor at the positions of a sparse matrix."""
-    shape = tuple(map(int, sparse_shape))[:2]
+    sizes = sparse_shape.tolist() if isinstance(sparse_shape, Tensor) else sparse_shape
+    shape = _core.as_sizes(sizes)[:2]
     positions = CSRTensor(indptr, indices, indices, shape)._coordinates()
     return entries.sampled("csr_gather", dense, positions, shape + checked(dense).shape[2:])
 

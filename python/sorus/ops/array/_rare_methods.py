@@ -45,7 +45,7 @@ method(fill, "fills")
 @method
 def fill_diagonal(self: Tensor, fill_value: Operand, wrap: bool = False) -> Tensor:
     """Return a copy with a new main diagonal. With `wrap`, that of a tall matrix starts again."""
-    check, shape = Check("fill_diagonal"), self.shape
+    check, shape = Check("fill_diagonal"), checked(self).shape
     if self.ndim < 2 or (self.ndim > 2 and len(set(shape)) > 1):
         wanted = "two axes, or more of one size"
         raise check.shape_refusal("the tensor", self, wanted, "reshape it to a matrix.")

@@ -34,12 +34,12 @@ deferred_methods("sparse.tensors", "to_coo to_csr")
 
 @method
 def type_as(self: Tensor, other: Tensor) -> Tensor:
-    return self.astype(checked(other).dtype)
+    return checked(self).astype(checked(other).dtype)
 
 
 @method
 def reshape_as(self: Tensor, other: Tensor) -> Tensor:
-    return self.reshape(checked(other).shape)
+    return checked(self).reshape(checked(other).shape)
 
 
 method(reshape_as, "view_as")
@@ -48,7 +48,7 @@ method(reshape_as, "view_as")
 @method
 @former_keywords(x="other")
 def expand_as(self: Tensor, other: Tensor) -> Tensor:
-    return self.broadcast_to(checked(other).shape)
+    return checked(self).broadcast_to(checked(other).shape)
 
 
 @method

@@ -9,7 +9,7 @@ from typing import Any
 from sorus import _core
 from sorus._check import former_keywords
 from sorus._methods import Axes
-from sorus._tensor import Operand, Tensor
+from sorus._tensor import Operand, Tensor, checked
 from sorus.dtype import bool_, int32, int64
 from sorus.errors import error
 from sorus.ops import array
@@ -83,7 +83,7 @@ def _kind(x: Tensor) -> int:
 
 def _in_place(name: str) -> Callable[..., Tensor]:
     def update(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        result = getattr(x, name)(*args, **kwargs)
+        result = getattr(checked(x), name)(*args, **kwargs)
         if result.shape != x.shape or _kind(result) > _kind(x):
             raise error(
                 ValueError if result.shape != x.shape else TypeError,

@@ -14,6 +14,7 @@ from sorus.dtype import Type, as_dtype, float32, int32, uint8
 from sorus.errors import error
 from sorus.ops import array, creation, tapers
 from sorus.ops.array._axes import axis_and_size, counting, unraveled
+from sorus.ops.array._rare_methods import fill_diagonal
 from sorus.ops.array.cumulative import accumulate
 from sorus.ops.array.segments import finite_limits
 from sorus.ops.nn.linear import rows_or_zeros
@@ -220,8 +221,7 @@ define("ScatterAddWithAxis", partial(array.tensor_scatter_elements, reduction="a
        "input_x indices updates", axis=0)
 define("ScatterNonAliasingAdd", array.scatter_nd_add, "input_x indices updates")
 define("Fills", creation.full_like, "x value")
-define("FillDiagonal", lambda x, **options: checked(x).fill_diagonal(**options), "input_x",
-       fill_value=..., wrap=False)
+define("FillDiagonal", fill_diagonal, "input_x", fill_value=..., wrap=False)
 
 define("Bincount", _bincount, "array size weights")
 define("ConfusionMatrix", _confusion_matrix, "labels predictions weights?",

@@ -37,6 +37,9 @@ def _step(
             check = Check(name)
             check.floats(names[0], values[0])
             shape = values[0].shape
+            for label, value in rest.items():
+                if isinstance(options[label], float) or options[label] is ...:
+                    check.number(label, value)
             for i, (label, value) in enumerate(zip(names, values, strict=True)):
                 if i < state or label in _PER_ELEMENT:
                     check.exact_shape(label, value, *shape)
@@ -270,7 +273,7 @@ def _cast_adam(var: Tensor, m: Tensor, v: Tensor, *inputs: Setting) -> Any:
 
 def _scaled_momentum(decay: Setting, scale: Setting, var: Tensor, *inputs: Setting) -> Any:
     velocity, lr, grad, momentum = inputs
-    whole = (var * decay + grad) * scale
+    whole = _core.mul(_core.add(_core.mul(var, decay), grad), scale)
     return _momentum(var, velocity, lr, whole, momentum, use_nesterov=False, gradient_scale=1.0)
 
 
@@ -306,7 +309,8 @@ def _adafactor(
 ) -> Tensor:
     """A variable of two axes or more keeps only the row and column means of its squares."""
     limit, beta1, beta2, decay, lr, given, var, mean, rows, columns, squares = inputs
-    check, (least_square, least_size) = Check("FusedAdaFactor"), epsilon
+    check = Check("FusedAdaFactor")
+    least_square, least_size = check.pair("epsilon", epsilon)
     check.exact_shape("gradient", given, *check.shape("param", var))
     old, grad = _core.widen(var), _core.widen(given)
 
