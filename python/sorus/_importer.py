@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from sorus import _missing
-from sorus.aliases import API_LEVEL, DEFERRED, MODULES
+from sorus.aliases import API_LEVEL, DEFERRED, INTERNALS, MODULES
 
 # The names that the package answers to. Messages use the last.
 _roots = ["sorus"]
@@ -79,6 +79,8 @@ def _equip(module: ModuleType, fallback: Callable[[str], Any] | None = None) -> 
                 return fallback(name)
             except AttributeError:
                 pass
+        if name in INTERNALS.get(path, ()):
+            return getattr(_load(INTERNALS[path][name]), name)
         for part in map(_load, () if name.startswith("_") else DEFERRED.get(path, ())):
             if name in part.__all__:
                 namespace[name] = getattr(part, name)

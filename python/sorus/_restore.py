@@ -58,15 +58,13 @@ def load_param_into_net(
     unused = [key for key in parameter_dict if key not in names]
     keys = {name: name for name in names if name in parameter_dict}
     if not strict_load:
-        keys |= _match_by_prefix([name for name in names if name not in keys], unused)
+        keys |= match_by_prefix([name for name in names if name not in keys], unused)
 
     marks = (getattr(value, "_checkpoint", None) for value in parameter_dict.values())
     sources = list({id(mark): mark for mark in marks if mark}.values())
     origin = " and ".join(str(source.path) for source in sources) or "the given dict"
     pairs = [(p, _as_tensor(keys[p.name], parameter_dict)) for p in parameters if p.name in keys]
-    _check_fit(pairs, keys, origin, strict_load)
-    for parameter, value in pairs:
-        parameter.set_data(value.reshape(parameter.shape))
+    set_values(pairs, keys, origin, strict_load)
 
     missing = [parameter for parameter in parameters if parameter.name not in keys]
     present = {getattr(value, "name", key) for key, value in parameter_dict.items()}
@@ -78,6 +76,15 @@ def load_param_into_net(
         spare = [key for key in unused if key not in used and not re.search(_OPTIMIZER_STATE, key)]
         _warn_of_missing(surprises, len(parameters), spare, origin)
     return [parameter.name for parameter in missing], unused
+
+
+def set_values(
+    pairs: Sequence[tuple[Parameter, Tensor]], keys: Mapping[str, str], origin: str, strict: bool
+) -> None:
+    """Set all the parameters, or none. `keys` and `origin` say where the values came from."""
+    _check_fit(pairs, keys, origin, strict)
+    for parameter, value in pairs:
+        parameter.set_data(value.reshape(parameter.shape))
 
 
 def _check_arguments(net: object, parameter_dict: object) -> None:
@@ -96,7 +103,7 @@ def _any_ends(keys: Iterable[str], name: str) -> bool:
     return any(key.endswith(name) for key in keys)
 
 
-def _match_by_prefix(names: Sequence[str], keys: Sequence[str]) -> dict[str, str]:
+def match_by_prefix(names: Sequence[str], keys: Sequence[str]) -> dict[str, str]:
     """Find keys that are names behind a prefix, taking first the prefix that explains the most."""
     wanted = set(names)
     splits = [

@@ -12,7 +12,13 @@ def _under(parent: str, children: str, source: str) -> dict[str, str]:
     return {f"{parent}.{child}": source for child in children.split()}
 
 
+_METRICS = """accuracy bleu_score confusion_matrix cosine_similarity dice error fbeta
+    hausdorff_distance loss mean_surface_distance occlusion_sensitivity perplexity precision recall
+    roc root_mean_square_surface_distance topk"""
+
 MODULES: dict[str, str] = {
+    "_c_expression": "_internals",
+    "_c_expression.typing": "dtype",
     "_checkparam": "_validator",
     "_extends": "_jit",
     "boost.grad_accumulation": "boost",
@@ -20,8 +26,10 @@ MODULES: dict[str, str] = {
     "common._stub_tensor": "_tensor",
     "common.api": "",
     "common.dtype": "dtype",
+    "common.generator": "seed",
     "common.initializer": "initializer",
     "common.parameter": "parameter",
+    "common.recompute": "autodiff",
     "common.seed": "seed",
     "common.sparse_tensor": "sparse.tensors",
     "common.tensor": "_tensor",
@@ -46,28 +54,34 @@ MODULES: dict[str, str] = {
     "graph": "_jit",
     "graph.lazy_inline": "_jit",
     **_under("hal", "device event memory stream", "hal"),
+    "mint.functional": "mint.nn.functional",
     "mint.nn.layer": "mint.nn",
     **_under("mint.nn.layer", "activation basic conv normalization padding pooling", "mint.nn"),
     **_under("mint.optim", "adam adamw sgd", "mint.optim"),
+    "nn.grad.cell_grad": "nn.grad",
     "nn.layer": "nn",
-    **_under("nn.layer", "basic container conv embedding normalization pooling", "nn"),
+    **_under("nn.layer", "basic channel_shuffle combined container conv dense embedding", "nn"),
+    **_under("nn.layer", "image math normalization padding pooling rnn_cells rnns", "nn"),
+    **_under("nn.layer", "timedistributed transformer", "nn"),
     "nn.layer.activation": "nn.layers.activation",
     "nn.loss.loss": "nn.loss",
-    **_under("nn.metrics", "accuracy fbeta loss precision recall topk", "nn.metrics"),
-    **_under("nn.layer", "combined image math padding rnn_cells rnns transformer", "nn"),
+    **_under("nn.metrics", _METRICS, "nn.metrics"),
     **_under("nn.optim", "ada_grad adadelta adafactor adamax ftrl lamb lars", "nn.optim"),
     **_under("nn.optim", "lazyadam proximal_ada_grad rmsprop rprop", "nn.optim"),
     "nn.optim.momentum": "nn.optim.sgd",
+    "nn.utils": "nn",
+    "nn.utils.init": "nn",
     "nn.wrap.grad_reducer": "nn.wrap",
     "numpy": "_numpy",
     **_under("numpy", "array_creations array_ops dtypes logic_ops math_ops", "_numpy"),
     "numpy.fft": "_numpy.fft",
     "ops.auto_generate": "ops",
-    **_under("ops.auto_generate", "gen_ops_def gen_ops_prim", "ops"),
+    **_under("ops.auto_generate", "gen_extend_func gen_ops_def gen_ops_prim", "ops"),
     "ops.composite": "ops",
-    "ops.composite.base": "ops",
+    **_under("ops.composite", "base clip_ops math_ops", "ops"),
     "ops.function": "ops",
-    **_under("ops.function", "array_func math_func nn_func random_func sparse_func", "ops"),
+    **_under("ops.function", "array_func clip_func image_func linalg_func math_func", "ops"),
+    **_under("ops.function", "nn_func other_func random_func sparse_func spectral_func", "ops"),
     "ops.functional": "ops",
     "ops.functional_overload": "mint",
     "ops.operations": "ops",
@@ -76,6 +90,7 @@ MODULES: dict[str, str] = {
     "ops.op_info_register": "ops.custom",
     **_under("ops.operations", "_inner_ops control_ops debug_ops image_ops inner_ops", "ops"),
     "ops.operations._grad_ops": "ops.primitives.gradients",
+    "ops._primitive_cache": "_internals",
     "ops._selected_ops": "ops",
     **_under("ops.operations", "_csr_ops comm_ops sparse_ops", "ops"),
     "ops.primitive": "ops",
@@ -94,11 +109,28 @@ MODULES: dict[str, str] = {
     "train.callback._time_monitor": "train.callback",
     "train.loss_scale_manager": "amp.managers",
     "train.metrics": "nn.metrics",
-    **_under("train.metrics", "accuracy metric", "nn.metrics"),
+    **_under("train.metrics", f"{_METRICS} metric", "nn.metrics"),
     "train.serialization": "serialization",
     "train.serialization.context": "context",
     "train.summary.summary_record": "train.summary",
     "utils.dlpack": "utils",
+    "version": "_internals",
+}
+
+# Names that MindSpore keeps to itself but public libraries import, by the module of ours in which
+# they are sought, with the one that holds them.
+INTERNALS: dict[str, dict[str, str]] = {
+    "": {
+        "_Function": "autodiff.function",
+        **dict.fromkeys(("_function_forbid_reuse", "_pynative_executor"), "_internals"),
+    },
+    "amp": dict.fromkeys(
+        ("AMP_BLACK_LIST", "AMP_WHITE_LIST", "_auto_black_list", "_auto_white_list"),
+        "amp._internals",
+    ),
+    "log": {"_LogActionOnce": "_internals"},
+    "ops": {"Tensor": "_tensor"},
+    "serialization": dict.fromkeys(("_load_dismatch_prefix_params", "_update_param"), "_internals"),
 }
 
 # Modules that also offer the `__all__` of others. Those load in this order, until one has the name
@@ -131,6 +163,7 @@ DEFERRED: dict[str, tuple[str, ...]] = {
         "ops.array.bands",
         "ops.nn.attention",
         "ops.nn.experts",
+        "ops.nn.heads",
         "ops.nn.fractional",
         "autodiff.taylor",
         "ops.summaries",

@@ -45,6 +45,7 @@ if TYPE_CHECKING:  # see DEFERRED in aliases.py
     from sorus.ops.nn.attention import *  # noqa: F403
     from sorus.ops.nn.experts import *  # noqa: F403
     from sorus.ops.nn.fractional import *  # noqa: F403
+    from sorus.ops.nn.heads import *  # noqa: F403
     from sorus.ops.primitives.deferred import *  # noqa: F403
     from sorus.ops.spellings import *  # noqa: F403
     from sorus.ops.summaries import *  # noqa: F403

@@ -208,3 +208,7 @@ _get_gradients_mean = _get_mirror_mean = partial(_context.get, "gradients_mean")
 _get_parallel_mode = partial(_context.get, "parallel_mode")
 _get_parameter_broadcast = partial(_context.get, "parameter_broadcast")
 _get_pipeline_stages = partial(_context.get, "pipeline_stages")
+
+
+def _is_sharding_propagation() -> bool:
+    return bool(_context.get("search_mode") == "sharding_propagation")

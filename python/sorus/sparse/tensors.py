@@ -148,6 +148,9 @@ class RowTensor(Sparse):
         return entries.within([self.indices], self.shape)
 
 
+RowTensorInner = RowTensor
+
+
 class COOTensor(Sparse):
     """A tensor as a list of entries: each row of `indices` holds the coordinates of a value."""
 

@@ -11,8 +11,9 @@ from sorus import _core, ops
 from sorus._check import Check, Ints
 from sorus._tensor import Tensor
 from sorus.dtype import Type, float32
-from sorus.initializer import Init
+from sorus.initializer import Init, Uniform
 from sorus.nn.cell import Cell
+from sorus.nn.layers._weights import parameter
 from sorus.nn.layers.basic import EmbeddingLookup
 from sorus.nn.loss.base import LossBase
 from sorus.ops.array._axes import counting
@@ -20,7 +21,8 @@ from sorus.ops.array.segments import unsorted_segment_max, unsorted_segment_sum
 
 __all__ = [
     "FractionalMaxPool2d", "FractionalMaxPool3d", "IGamma", "MatrixDiag", "MatrixDiagPart",
-    "MatrixSetDiag", "MultiFieldEmbeddingLookup", "SampledSoftmaxLoss", "no_init_parameters",
+    "MatrixSetDiag", "MultiFieldEmbeddingLookup", "RNNCellBase", "SampledSoftmaxLoss",
+    "no_init_parameters",
 ]  # fmt: skip
 
 
@@ -171,6 +173,30 @@ class SampledSoftmaxLoss(LossBase):
         true = true - _core.log(true_counts)
         losses = _core.logsumexp(_core.concat([true, others], 1), 1) - _core.mean(true, 1)
         return self.get_loss(losses.astype(logits.dtype))
+
+
+class RNNCellBase(Cell):
+    """The parameters of a recurrent cell with `num_chunks` gates. A subclass adds `construct`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        has_bias: bool,
+        num_chunks: int,
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        check = Check(self.cls_name)
+        self.input_size = check.integer("input_size", input_size, 1)
+        self.hidden_size = check.integer("hidden_size", hidden_size, 1)
+        self.has_bias = check.flag("has_bias", has_bias)
+        rows = check.integer("num_chunks", num_chunks, 1) * hidden_size
+        rule = Uniform(1 / math.sqrt(hidden_size))
+        self.weight_ih = parameter("weight_ih", rule, (rows, input_size), dtype)
+        self.weight_hh = parameter("weight_hh", rule, (rows, hidden_size), dtype)
+        self.bias_ih = parameter("bias_ih", rule, (rows,), dtype) if has_bias else None
+        self.bias_hh = parameter("bias_hh", rule, (rows,), dtype) if has_bias else None
 
 
 @contextlib.contextmanager
