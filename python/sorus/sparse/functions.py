@@ -21,8 +21,8 @@ from sorus.sparse import tensors
 from sorus.sparse.tensors import COOTensor, CSRTensor, RowTensor, Shape, Sparse, require_matrix
 
 __all__ = [
-    "coo2csr", "coo_add", "coo_concat", "csr2coo", "csr_add", "csr_div", "csr_gather", "csr_mm",
-    "csr_mul", "csr_mv", "csr_reduce_sum", "csr_softmax", "csr_to_coo", "csr_to_dense",
+    "coalesce", "coo2csr", "coo_add", "coo_concat", "csr2coo", "csr_add", "csr_div", "csr_gather",
+    "csr_mm", "csr_mul", "csr_mv", "csr_reduce_sum", "csr_softmax", "csr_to_coo", "csr_to_dense",
     "dense_to_sparse_coo", "dense_to_sparse_csr", "make_coo_tensor", "make_csr_tensor",
     "make_row_tensor", "make_sparse_tensor", "row_tensor_add", "sparse_segment_mean",
 ]  # fmt: skip
@@ -65,6 +65,13 @@ for _prefix, _kind in (("coo", COOTensor), ("csr", CSRTensor)):
 for _prefix, _class in (("coo", COOTensor), ("csr", CSRTensor), ("row", RowTensor)):
     for _name in (*_class._parts, "dense_shape"):
         _offer(f"{_prefix}_tensor_get_{_name}", _class, attrgetter(_name), f"Return `x.{_name}`.")
+
+
+def coalesce(x_indices: Tensor, x_values: Tensor, x_shape: Tensor) -> tuple[Tensor, ...]:
+    """Sort entries whose coordinates are columns, and add up those that share a position."""
+    Check("coalesce").shape("x_indices", x_indices, 2)
+    merged = COOTensor(x_indices.T, x_values, checked(x_shape)).coalesce()
+    return merged.indices.T, merged.values, x_shape.copy()
 
 
 def dense_to_sparse_coo(tensor: Tensor) -> COOTensor:
@@ -244,6 +251,7 @@ def _over_parts(function: Callable[[CSRTensor, Any], Any]) -> Callable[..., Any]
 
 
 _CSR = "indptr indices values shape"
+define("Coalesce", coalesce, "x_indices x_values x_shape")
 define("COO2CSR", coo2csr, "row_indices height")
 define("CSR2COO", csr2coo, "indptr nnz")
 define("CSRDiv", _over_parts(csr_div), f"{_CSR} dense")

@@ -99,6 +99,11 @@ CASES = [
         lambda a: [ops.matrix_norm(a, order, (-1, -2), True) for order in (2, -2, "nuc")],
         lambda a: [np.linalg.norm(a, order, keepdims=True) for order in (2, -2, "nuc")],
     ),
+    *square(
+        "cond",
+        lambda a: [ops.cond(a, order) for order in (None, -2, 1, "fro")],
+        lambda a: [np.linalg.cond(a, order) for order in (None, -2, 1, "fro")],
+    ),
     *any_shape("pinv", ops.pinv, np.linalg.pinv),
     *any_shape("qr", ops.qr, np.linalg.qr),
     *on([TALL], "complete qr", lambda a: a.qr(False), lambda a: np.linalg.qr(a, "complete")),

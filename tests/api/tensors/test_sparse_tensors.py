@@ -104,6 +104,8 @@ def test_repeated_positions_add_up():
     assert x.to_dense()[2, 1] == x.to_csr().to_dense()[2, 1] == 5
     assert x.coalesce().indices.tolist() == [[0, 3], [2, 1]]
     assert x.coalesce().values.tolist() == [2, 5]
+    columns, values, _ = ops.Coalesce()(x.indices.T, x.values, Tensor(x.shape))
+    assert (columns.tolist(), values.tolist()) == ([[0, 2], [3, 1]], [2, 5])
     assert ops.SparseToDense()(*REPEATS)[0, 3] == 2
 
 

@@ -28,11 +28,12 @@ from sorus.ops.linalg._matrices import (
     system,
     with_shape,
 )
-from sorus.ops.linalg.solving import matrix_solve
+from sorus.ops.linalg.solving import inverse, matrix_solve
 from sorus.ops.math.comparison import eps
+from sorus.ops.math.norms import matrix_norm
 from sorus.ops.math.products import adjoint
 
-__all__ = ["eig", "eigvals", "lstsq", "matrix_exp", "pinv", "svd"]
+__all__ = ["cond", "eig", "eigvals", "lstsq", "matrix_exp", "pinv", "svd"]
 
 Tolerance = float | Tensor | None
 
@@ -183,6 +184,15 @@ def pinv(
     scales = _core.where(is_significant(a, s, atol, rtol), 1 / s, 0)
     value = _core.stop_gradient((v * scales.expand_dims(-2)) @ adjoint(u))
     return with_rule([value], [a], _pinv_rule)[0].astype(x.dtype)
+
+
+def cond(A: Tensor, p: float | str | None = None) -> Tensor:
+    """Return |A| |A⁻¹| in the matrix norm `p`, by default 2. Only ±2 take a matrix of any shape."""
+    if p is not None and p not in (2, -2):
+        a = squares("cond", A)
+        return matrix_norm(a, p) * matrix_norm(inverse(a), p)
+    s = singular_values(matrices("cond", A))
+    return _core.min(s, -1) / _core.max(s, -1) if p == -2 else _core.max(s, -1) / _core.min(s, -1)
 
 
 def least_squares(owner: str, a: Tensor, b: Tensor, penalty: float | Tensor = 0.0) -> Tensor:
