@@ -159,6 +159,12 @@ class _Finder:
             raise _missing.module_error(_roots[-1], name)
         return spec
 
+    def find_distributions(self, context: Any = None) -> list[Any]:
+        """Answer `importlib.metadata.version("mindspore")`, by which libraries find MindSpore."""
+        if "mindspore" not in _roots or (getattr(context, "name", "") or "").lower() != "mindspore":
+            return []
+        return [_load("_distribution").AliasDistribution()]
+
     @staticmethod
     def _find_ours(name: str, path: str, folders: Sequence[str] | None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, folders)

@@ -12,12 +12,17 @@ def _under(parent: str, children: str, source: str) -> dict[str, str]:
     return {f"{parent}.{child}": source for child in children.split()}
 
 
+def _held_by(source: str, names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), source)
+
+
 _METRICS = """accuracy bleu_score confusion_matrix cosine_similarity dice error fbeta
     hausdorff_distance loss mean_surface_distance occlusion_sensitivity perplexity precision recall
     roc root_mean_square_surface_distance topk"""
 
 MODULES: dict[str, str] = {
     "_c_expression": "_internals",
+    "_c_expression.amp": "amp._internals",
     "_c_expression.typing": "dtype",
     "_checkparam": "_validator",
     "_extends": "_jit",
@@ -122,15 +127,22 @@ MODULES: dict[str, str] = {
 INTERNALS: dict[str, dict[str, str]] = {
     "": {
         "_Function": "autodiff.function",
-        **dict.fromkeys(("_function_forbid_reuse", "_pynative_executor"), "_internals"),
+        **_held_by("_internals", "_function_forbid_reuse _pynative_executor"),
     },
-    "amp": dict.fromkeys(
-        ("AMP_BLACK_LIST", "AMP_WHITE_LIST", "_auto_black_list", "_auto_white_list"),
-        "amp._internals",
+    "amp": _held_by(
+        "amp._internals", "AMP_BLACK_LIST AMP_WHITE_LIST _auto_black_list _auto_white_list"
     ),
     "log": {"_LogActionOnce": "_internals"},
-    "ops": {"Tensor": "_tensor"},
-    "serialization": dict.fromkeys(("_load_dismatch_prefix_params", "_update_param"), "_internals"),
+    "ops": {
+        "Tensor": "_tensor",
+        **_held_by(
+            "ops.nn._internals",
+            """_check_attn_mask_shape _check_kpm_shape _check_qkv_shape _in_projection
+            _in_projection_packed _inner_dropout _inner_pad _interploate_ext_make_tuple
+            _interpolate_ext_scale_factor_convert_size linear""",
+        ),
+    },
+    "serialization": _held_by("_internals", "_load_dismatch_prefix_params _update_param"),
 }
 
 # Modules that also offer the `__all__` of others. Those load in this order, until one has the name

@@ -8,7 +8,7 @@ from mindspore import log, mint
 from mindspore.common import _Function
 from mindspore.common.api import _pynative_executor
 from mindspore.nn.layer.rnn_cells import RNNCellBase
-from mindspore.ops.function.nn_func import multi_head_attention_forward
+from mindspore.ops.function import nn_func
 from mindspore.ops.operations.nn_ops import FlashAttentionScore
 from mindspore.train import amp, serialization
 from numpy.testing import assert_allclose
@@ -50,6 +50,30 @@ def test_the_executor_pauses_gradients():
     assert ms.grad(function)(Tensor(3.0)) == 9
 
 
+def test_no_grad_as_a_base_class_and_a_decorator():
+    class NoGrad(ms._no_grad):
+        pass
+
+    @NoGrad()
+    def power(x, n):
+        return x * power(x, n - 1) if n else 1
+
+    assert ms.grad(lambda x: power(x, 2) * x)(Tensor(3.0)) == 9
+
+
+def test_the_helpers_of_attention():
+    q, k, v = ops.randn(3, 2, 2)
+    weight, bias = ops.randn(6, 2), ops.randn(6)
+    projected = nn_func._in_projection_packed(q, k, v, weight, bias, False, False)
+    assert_allclose(projected[2], nn_func.linear(v, weight[4:], bias[4:]))
+    assert nn_func._inner_pad(Tensor([True]), (0, 1)).tolist() == [True, False]
+    assert nn_func._check_qkv_shape(3, 3, 3)
+    with pytest.raises(ValueError, match="rank of key_padding_mask"):
+        nn_func._check_kpm_shape(3, 1)
+    with pytest.raises(ValueError, match=r"must be \(4, 2, 2\)"):
+        nn_func._check_attn_mask_shape(2, q.shape, k.shape, 3, (1, 2, 2), 4)
+
+
 def test_a_warning_is_given_once(monkeypatch):
     given = []
     monkeypatch.setattr(log, "warning", given.append)
@@ -87,7 +111,7 @@ def test_attention_as_a_function_is_the_layer(is_causal):
     q, k, v = ops.randn(3, 3, 2, 4)
     padding = Tensor([[False, False, True], [False] * 3])
     hidden = Tensor(np.triu(np.full((3, 3), is_causal), 1))
-    results = multi_head_attention_forward(
+    results = nn_func.multi_head_attention_forward(
         q, k, v, 4, 2, layer.in_proj_weight, layer.in_proj_bias, layer.bias_k, layer.bias_v, True,
         0.0, layer.out_proj.weight, layer.out_proj.bias, key_padding_mask=padding,
         is_causal=is_causal,
