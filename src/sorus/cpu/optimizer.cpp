@@ -1,11 +1,11 @@
-#include "sorus/ops/optimizer.h"
+#include "sorus/cpu/optimizer.h"
 
 #include <algorithm>
 #include <vector>
 
 #include "sorus/cpu/loop.h"
 #include "sorus/cpu/parallel.h"
-#include "sorus/cpu/simd.h"
+#include "sorus/ops/optimizer.h"
 
 namespace sorus::cpu {
 namespace {
@@ -34,26 +34,7 @@ std::vector<ParameterUpdate> updates_of(const prim::UpdateInputs& in) {
   return updates;
 }
 
-// Each thread takes its share of every parameter: see Note [Weights stay with their thread].
-void run(void (*loop)(const ParameterUpdate&, int64_t, int64_t), const prim::UpdateInputs& in,
-         const std::vector<ParameterUpdate>& updates) {
-  constexpr int64_t kUnit = 256;
-  int64_t total = 0;
-  for (size_t i = 0; i < in.count; ++i) total += in.parameter(i).numel();
-  const int64_t shares = std::clamp<int64_t>(total / kGrain, 1, thread_count());
-  parallel_for(shares, 1, [&](int64_t first, int64_t last) {
-    for (size_t i = 0; i < in.count; ++i) {
-      const int64_t size = in.parameter(i).numel();
-      const int64_t units = ceil_div(size, kUnit);
-      loop(updates[i], units * first / shares * kUnit,
-           std::min(units * last / shares * kUnit, size));
-    }
-  });
-}
-
-Tensors sgd_update(const Call& call) {
-  const prim::UpdateInputs in(call);
-  std::vector<ParameterUpdate> updates = updates_of(in);
+void apply_marks(const prim::UpdateInputs& in, std::vector<ParameterUpdate>& updates) {
   for (size_t i = 0; i < in.count; ++i) {
     auto& [parameter, gradient, state, rule] = updates[i];
     const bool has_marks = state[1] != nullptr && in.parameter(i).numel() > 0;
@@ -65,21 +46,39 @@ Tensors sgd_update(const Call& call) {
     rule.set_momentum(is_first_step);
     if (is_first_step) fill_with_zeros(in.state(1, i));
   }
-  run(simd().sgd, in, updates);
-  return {};
 }
 
-Tensors adam_update(const Call& call) {
+// Each thread takes its share of every parameter: see Note [Weights stay with their thread].
+Tensors update(const Call& call) {
+  constexpr int64_t kUnit = 256;
   const prim::UpdateInputs in(call);
-  run(simd().adam, in, updates_of(in));
+  const UpdatePlan plan(call);
+  int64_t total = 0;
+  for (size_t i = 0; i < in.count; ++i) total += in.parameter(i).numel();
+  const int64_t shares = std::clamp<int64_t>(total / kGrain, 1, thread_count());
+  parallel_for(shares, 1, [&](int64_t first, int64_t last) {
+    for (size_t i = 0; i < in.count; ++i) {
+      const int64_t size = in.parameter(i).numel();
+      const int64_t units = ceil_div(size, kUnit);
+      plan.loop(plan.updates[i], units * first / shares * kUnit,
+                std::min(units * last / shares * kUnit, size));
+    }
+  });
   return {};
 }
 
 const KernelTable kKernels{DeviceType::Cpu,
                            {
-                               {prim::sgd_update, sgd_update, all_plain_floats},
-                               {prim::adam_update, adam_update, all_plain_floats},
+                               {prim::sgd_update, update, all_plain_floats},
+                               {prim::adam_update, update, all_plain_floats},
                            }};
 
 }  // namespace
+
+UpdatePlan::UpdatePlan(const Call& call)
+    : loop(&call.primitive == &prim::sgd_update ? simd().sgd : simd().adam),
+      updates(updates_of(prim::UpdateInputs(call))) {
+  if (&call.primitive == &prim::sgd_update) apply_marks(prim::UpdateInputs(call), updates);
+}
+
 }  // namespace sorus::cpu

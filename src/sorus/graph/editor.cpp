@@ -179,6 +179,10 @@ bool has_kernel(const Node& node) {
   return sorus::has_kernel(call);
 }
 
+bool lie_alike(const Layout& a, const Layout& b) {
+  return a == b || (a.shape == b.shape && coalesced(a) == coalesced(b));
+}
+
 bool same_elements(const Operand& a, const Operand& b) {
   return a.buffer == b.buffer && a.dtype == b.dtype && coalesced(a.layout) == coalesced(b.layout);
 }

@@ -12,6 +12,11 @@ void fold_constants(Graph& graph);
 // Computes once what was computed twice from the same operands.
 void merge_repeats(Graph& graph);
 void drop_dead_nodes(Graph& graph);
+// Moves a ReLU behind the max pooling that follows it, in the backward pass too.
+void pool_first(Graph& graph);
+void rectify_products(Graph& graph);
+// Updates a layer's weights as their gradient is computed, which is then never stored.
+void update_in_products(Graph& graph);
 // Joins chains of element-wise nodes, and lets their results overwrite inputs that are done with.
 void fuse_maps(Graph& graph);
 
@@ -20,6 +25,9 @@ inline void optimize(Graph& graph) {
   fold_constants(graph);
   merge_repeats(graph);
   drop_dead_nodes(graph);
+  pool_first(graph);
+  rectify_products(graph);
+  update_in_products(graph);
   fuse_maps(graph);
 }
 
