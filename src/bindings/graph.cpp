@@ -2,7 +2,9 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -46,6 +48,7 @@ void bind_program(nb::module_& module) {
           nb::sig("def run(self, inputs: collections.abc.Sequence[TensorBase], /) -> "
                   "tuple[Tensor, ...] | Miss"))
       .def_prop_ro("outcomes", [](const Program& self) { return as_bytes(self.outcomes()); })
+      .def_prop_ro("obstacle", &Program::obstacle)
       .def("__str__", [](const Program& self) { return to_text(self.graph()); });
 }
 
@@ -63,13 +66,15 @@ void bind_graph(nb::module_& module) {
                   "typing.Any"))
       .def(
           "compile",
-          [](Tracer& self, const Tensors& results) -> std::optional<Program> {
+          [](Tracer& self, const Tensors& results) -> std::unique_ptr<Program> {
             std::optional<graph::Graph> traced = self.finish(results);
-            if (!traced) return std::nullopt;
+            if (!traced) return nullptr;
             optimize(*traced);
-            return Program(std::move(*traced));
+            return std::make_unique<Program>(std::move(*traced));
           },
-          "results"_a)
+          "results"_a,
+          nb::sig("def compile(self, results: collections.abc.Sequence[TensorBase]) -> "
+                  "Program | None"))
       .def_prop_ro("obstacle", &Tracer::obstacle);
 
   module.def(

@@ -11,7 +11,7 @@ from sorus import nn, ops
 from sorus.compiler import explain
 
 SIDE = 4
-CALLS = 7
+CALLS = 9
 PROGRAMS = int(os.environ.get("SORUS_RANDOM_PROGRAMS", 60))
 
 
@@ -128,12 +128,13 @@ def observe(seed, wrap):
 
 
 @pytest.mark.parametrize("first", range(0, PROGRAMS, 20))
-def test_compiled_equals_eager(first):
+def test_compiled_equals_eager(first, assert_as_eager):
     replaying = 0
     for seed in range(first, first + 20):
         expected, _ = observe(seed, lambda function: function)
         actual, step = observe(seed, ms.jit)
         for got, wanted in zip(actual, expected, strict=True):
-            np.testing.assert_array_equal(got, wanted, f"program {seed}", strict=True)
+            assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
+            assert_as_eager(got, wanted, err_msg=f"program {seed}")
         replaying += explain(step).replayed > 0
     assert replaying >= 18

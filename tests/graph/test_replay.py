@@ -157,12 +157,12 @@ def fit(optimizer, **options):
         ),
     ],
 )
-def test_a_model_trains_as_it_does_eagerly(optimizer, options, monkeypatch):
+def test_a_model_trains_as_it_does_eagerly(optimizer, options, monkeypatch, assert_as_eager):
     weights, model = fit(optimizer, **options())
     assert explain(model.train_network).replayed >= 12, explain(model.train_network)
     monkeypatch.setattr("sorus._graph_calls._IS_ENABLED", False)
     for got, wanted in zip(weights, fit(optimizer, **options())[0], strict=True):
-        np.testing.assert_array_equal(got, wanted)
+        assert_as_eager(got, wanted)
 
 
 @pytest.mark.usefixtures("graph_mode")

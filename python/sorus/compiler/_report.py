@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,9 @@ def explain(subject: Any) -> Report:
     counts = compiled.counts
     traces = [trace for entry in reversed(compiled.signatures.values()) for trace in entry.traces]
     graphs = [str(trace.program) for trace in traces]
-    return Report(
-        counts["replayed"], counts["traced"], counts["eager"], dict(compiled.reasons), graphs
+    reasons = compiled.reasons + Counter(
+        f"the GPU gets its kernels one by one, since {obstacle}"
+        for trace in traces
+        if (obstacle := trace.program.obstacle)
     )
+    return Report(counts["replayed"], counts["traced"], counts["eager"], dict(reasons), graphs)

@@ -25,8 +25,9 @@ def value_key(value: object) -> Hashable:
         return type(value), value
     if isinstance(value, VALUES):
         return type(value), repr(value)  # tells -0.0 from 0.0, and finds NaN equal to itself
-    if type(value) is tuple and None not in (keys := tuple(map(value_key, value))):
-        return keys
+    if type(value) is tuple:
+        keys: tuple[Hashable, ...] = tuple(map(value_key, value))
+        return None if None in keys else keys
     return None
 
 
@@ -53,7 +54,8 @@ class Arguments:
         if _is_sequence(value):
             return type(value), *map(self._key, value)
         if type(value) is dict or isinstance(value, Mutable):
-            return type(value), *map(self._key, value.items())
+            pairs: Any = value
+            return type(value), *map(self._key, pairs.items())
         if (key := value_key(value)) is not None:
             return key
         self.objects.append(value)

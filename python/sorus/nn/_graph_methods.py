@@ -23,7 +23,7 @@ class GraphMethods:
         return self.__inputs
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
-        """Prepare for calls with such arguments. Nothing needs preparing."""
+        """Prepare for calls with such arguments. A graph is made while real calls run, not here."""
 
     def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
         """Call the Cell as in graph mode."""

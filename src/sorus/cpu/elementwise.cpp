@@ -1,8 +1,6 @@
 #include "sorus/cpu/elementwise.h"
 
-#include <unordered_map>
-
-#include "sorus/backend/elementwise.h"
+#include "sorus/backend/elementwise_table.h"
 #include "sorus/cpu/loop.h"
 #include "sorus/cpu/simd.h"
 
@@ -36,17 +34,6 @@ struct Choosers {
   }
 };
 
-struct ChooserTable : std::unordered_map<const Primitive*, LoopChooser> {
-  struct Row {
-    const Primitive& primitive;
-    LoopChooser chooser;
-  };
-
-  ChooserTable(DeviceType, std::initializer_list<Row> rows, KernelTable::ReadsOnHost) {
-    for (const Row& row : rows) emplace(&row.primitive, row.chooser);
-  }
-};
-
 Tensors map(const Call& call, LoopChooser chooser) {
   const DType dtype = computing_dtype(call.inputs.back().dtype());
   const auto [loop, result] = chooser(dtype);
@@ -71,9 +58,7 @@ const KernelTable kKernels = elementwise_kernels<Kernels>(DeviceType::Cpu);
 }  // namespace
 
 LoopChooser loop_chooser(const Primitive& primitive) {
-  static const auto table = elementwise_kernels<Choosers, ChooserTable>(DeviceType::Cpu);
-  const auto found = table.find(&primitive);
-  return found == table.end() ? nullptr : found->second;
+  return find_elementwise<Choosers, LoopChooser>(primitive);
 }
 
 }  // namespace sorus::cpu

@@ -199,8 +199,10 @@ class Plan {
     if (const auto bytes = static_cast<int64_t>(choice_.workspaceSize); bytes > 0) {
       workspace = Tensor::empty({bytes}, DType::UInt8, gpu.device());
     }
-    const int status =
-        queue(product, workspace.defined() ? workspace.data() : nullptr, gpu.stream().handle());
+    int status = api::kLtSuccess;
+    queue(gpu, [&](api::Stream stream) {
+      status = call(product, workspace.defined() ? workspace.data() : nullptr, stream);
+    });
     // The library may still decline what its heuristic offered.
     if (status == api::kLtNotSupported) return is_usable_ = false;
     require(status);
@@ -208,7 +210,7 @@ class Plan {
   }
 
  private:
-  int queue(const Product& product, void* workspace, api::Stream stream) {
+  int call(const Product& product, void* workspace, api::Stream stream) {
     // Read as a real or as a complex number.
     alignas(16) static constexpr std::array<float, 2> kSingleOne{1, 0};
     alignas(16) static constexpr std::array<double, 2> kDoubleOne{1, 0};

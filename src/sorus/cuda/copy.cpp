@@ -10,6 +10,7 @@
 #include "sorus/cuda/runtime/failure.h"
 #include "sorus/cuda/runtime/gpu.h"
 #include "sorus/cuda/runtime/launch.h"
+#include "sorus/cuda/runtime/recording.h"
 
 namespace sorus::cuda {
 namespace {
@@ -74,9 +75,10 @@ void copy_elements(const Tensor& to, const Tensor& from) {
 }
 
 void zero_elements(const Tensor& dense) {
-  check(driver().cuMemsetD8Async(api::address_of(dense.data()), 0, dense.nbytes(),
-                                 Gpu::current().stream().handle()),
-        "clear memory");
+  queue(Gpu::current(), [&](api::Stream stream) {
+    check(driver().cuMemsetD8Async(api::address_of(dense.data()), 0, dense.nbytes(), stream),
+          "clear memory");
+  });
 }
 
 const backend::MoversFor kMovers{DeviceType::Gpu, {copy_elements, zero_elements}};

@@ -195,30 +195,37 @@ class Plan {
 
   // False if there is no room for the workspace, or the engine declines after all.
   bool run(const ByRole& tensors, Gpu& gpu) const {
-    Stream& stream = gpu.stream();
-    const auto release = [&](void* memory) { gpu.allocator().release(memory); };
-    const std::unique_ptr<void, decltype(release)> workspace(
-        workspace_bytes_ > 0 ? gpu.allocator().allocate(workspace_bytes_, stream) : nullptr,
-        release);
-    if (workspace_bytes_ > 0 && !workspace) return false;
+    std::optional<Storage> workspace;
+    try {
+      if (workspace_bytes_ > 0) workspace.emplace(workspace_bytes_, gpu.device());
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    bool has_run = true;
+    queue(gpu, [&](api::Stream stream) {
+      has_run = execute(tensors, workspace ? workspace->data() : nullptr, stream);
+    });
+    return has_run;
+  }
 
+ private:
+  bool execute(const ByRole& tensors, void* workspace, api::Stream stream) const {
     const std::array<void*, 3> pointers{tensors[0].data(), tensors[1].data(), tensors[2].data()};
     Descriptor pack(api::kPackDescriptor);
     pack.set(api::kPackIds, kTensorIds)
         .set_all<void*>(api::kPackPointers, api::kTypePointer, pointers)
-        .set(api::kPackWorkspace, api::kTypePointer, workspace.get());
+        .set(api::kPackWorkspace, api::kTypePointer, workspace);
     require(pack.finalize());
 
     const std::scoped_lock lock(session_.mutex);
-    if (session_.stream != stream.handle()) {
-      require(cudnn().cudnnSetStream(session_.handle, stream.handle()));
-      session_.stream = stream.handle();
+    if (session_.stream != stream) {
+      require(cudnn().cudnnSetStream(session_.handle, stream));
+      session_.stream = stream;
     }
     return is_supported(
         cudnn().cudnnBackendExecute(session_.handle, plan_.handle(), pack.handle()));
   }
 
- private:
   void choose(const Problem& problem, const Descriptor& graph, size_t passed) {
     for (const int mode : {api::kDnnByHeuristics, api::kDnnByFallbackList}) {
       for (Candidate& candidate : candidates_for(problem, graph, mode)) {

@@ -13,6 +13,7 @@
 
 #include "sorus/core/dtype.h"
 #include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/recording.h"
 
 namespace sorus::cuda {
 
@@ -52,7 +53,7 @@ class PlanCache {
     const auto found = entries_.find(key);
     if (found == entries_.end()) return nullptr;
     found->second.last_use = ++clock_;
-    return found->second.plan;
+    return in_use(found->second.plan);
   }
 
   std::shared_ptr<Plan> keep(const Key& key, std::shared_ptr<Plan> plan) {
@@ -62,10 +63,16 @@ class PlanCache {
       entries_.erase(std::ranges::min_element(
           entries_, {}, [](const auto& entry) { return entry.second.last_use; }));
     }
-    return plan;
+    return in_use(plan);
   }
 
  private:
+  // A plan may own the kernel that a recording launches.
+  static std::shared_ptr<Plan> in_use(std::shared_ptr<Plan> plan) {
+    if (Recording* recording = Recording::current()) recording->keep(plan);
+    return plan;
+  }
+
   struct Entry {
     std::shared_ptr<Plan> plan;
     uint64_t last_use;

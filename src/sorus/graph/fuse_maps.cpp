@@ -13,6 +13,7 @@ using Members = std::vector<size_t>;  // numbers of nodes, in order
 bool is_map(const Node& node) {
   const auto is_real = [](const Operand& operand) { return !is_complex(operand.dtype); };
   return node.outputs.size() == 1 && Fuser::accepts(node.device, *node.primitive) &&
+         node.outputs[0].layout.shape.size() <= FusedMap::kMostAxes &&
          element_count(node.outputs[0].layout.shape) > 0 && is_real(node.outputs[0]) &&
          std::ranges::all_of(node.inputs, is_real);
 }
@@ -68,6 +69,13 @@ class Grouper {
            lies_alike(graph_, input, node.outputs[0].layout);
   }
 
+  // A connected group has at most one input more than this.
+  size_t extra_inputs(const Members& members) const {
+    size_t count = 0;
+    for (size_t member : members) count += graph_.nodes[member].inputs.size() - 1;
+    return count;
+  }
+
   void visit(size_t number) {
     const Node& node = graph_.nodes[number];
     const bool changes_device = number > 0 && graph_.nodes[number - 1].device != node.device;
@@ -83,7 +91,9 @@ class Grouper {
     for (const Operand& input : node.inputs) {
       const std::optional<size_t> group = maker_of(input.buffer);
       if (!group) continue;
-      if (members.size() + open_.at(*group).size() > FusedMap::kMostSteps) {
+      const Members& others = open_.at(*group);
+      if (members.size() + others.size() > FusedMap::kMostSteps ||
+          extra_inputs(members) + extra_inputs(others) >= FusedMap::kMostInputs) {
         close(*group);
       } else {
         std::ranges::copy(take(*group), std::back_inserter(members));
@@ -178,7 +188,9 @@ void fuse_maps(Graph& graph) {
   std::vector<Node> nodes;
   for (size_t number = 0; number < graph.nodes.size(); ++number) {
     if (const auto group = groups.find(number); group != groups.end()) {
-      nodes.push_back(fused(graph, group->second, uses));
+      // On its own, a node gains only the CPU's cache, and would cost a GPU another compilation.
+      const bool gains = group->second.size() > 1 || graph.nodes[number].device.is_cpu();
+      nodes.push_back(gains ? fused(graph, group->second, uses) : graph.nodes[number]);
     } else if (!is_map(graph.nodes[number])) {
       nodes.push_back(graph.nodes[number]);
     }

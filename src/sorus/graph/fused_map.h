@@ -37,6 +37,8 @@ struct FusedMap {
   };
 
   static constexpr size_t kMostSteps = 24;
+  static constexpr size_t kMostInputs = 16;
+  static constexpr size_t kMostAxes = 6;
 
   // Inputs are numbered in the order of their first use. Only steps with one layout share one.
   std::vector<Step> steps;

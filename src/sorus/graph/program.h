@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -7,6 +8,8 @@
 #include "sorus/graph/graph.h"
 
 namespace sorus::graph {
+
+class Recorder;
 
 // A run that was called off. Nothing is left of what it had done.
 struct Miss {
@@ -25,17 +28,6 @@ struct Miss {
 // A graph, ready to run any number of times, from any thread.
 class Program {
  public:
-  explicit Program(Graph graph);
-
-  std::variant<Tensors, Miss> run(TensorSpan inputs) const;
-
-  const Graph& graph() const { return graph_; }
-  // The bytes of all values that the traced program read.
-  const std::string& outcomes() const { return outcomes_; }
-
- private:
-  class Run;
-
   // What surrounds a node.
   struct Plan {
     std::vector<BufferId> saved;  // before it, in case the run is called off
@@ -43,10 +35,27 @@ class Program {
     std::vector<BufferId> freed;  // after it
   };
 
+  explicit Program(Graph graph);
+  ~Program();
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  std::variant<Tensors, Miss> run(TensorSpan inputs) const;
+
+  const Graph& graph() const { return graph_; }
+  const Plan& plan(size_t node) const { return plans_[node]; }
+  bool is_written(BufferId buffer) const { return is_written_[buffer]; }
+  // The bytes of all values that the traced program read.
+  const std::string& outcomes() const { return outcomes_; }
+  // Why a GPU gets its kernels one by one for good, if it does.
+  std::string obstacle() const;
+
+ private:
   Graph graph_;
   std::vector<bool> is_written_;
   std::vector<Plan> plans_;
   std::string outcomes_;
+  std::unique_ptr<Recorder> recorder_;
 };
 
 }  // namespace sorus::graph

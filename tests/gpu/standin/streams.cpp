@@ -1,4 +1,4 @@
-// Streams and events. See Note [Late work].
+// Streams, events and graphs. See Note [Late work].
 #include <algorithm>
 #include <chrono>
 #include <memory>
@@ -24,11 +24,19 @@ struct Work {
 
 }  // namespace standin
 
+struct CUgraph_st {
+  CUcontext context;
+  std::vector<standin::Work> nodes;
+};
+
+struct CUgraphExec_st : CUgraph_st {};
+
 struct CUstream_st {
   CUcontext context;
   bool blocking;  // whether it is ordered against the legacy stream
   std::deque<standin::Work> queue;
   size_t done = 0;
+  CUgraph capture = nullptr;
 };
 
 struct CUevent_st {
@@ -45,6 +53,8 @@ namespace {
 
 Handles<CUstream_st> streams("stream");
 Handles<CUevent_st> events("event");
+Handles<CUgraph_st> graphs("graph");
+Handles<CUgraphExec_st> executables("executable graph");
 
 CUstream legacy_stream(CUcontext context) {
   if (context->streams.empty()) context->streams.push_back(streams.add({context, true}));
@@ -56,12 +66,20 @@ CUstream add_stream(CUcontext context, bool blocking) {
   return context->streams.emplace_back(streams.add({context, blocking}));
 }
 
-Mark end_of(CUstream stream) { return {stream, stream->done + stream->queue.size()}; }
+Mark end_of(CUstream stream) {
+  REQUIRE(!stream->capture, "a stream that is being captured has nothing to wait for.");
+  return {stream, stream->done + stream->queue.size()};
+}
 
 bool is_reached(Mark mark) { return !mark.stream || mark.stream->done >= mark.count; }
 
 void push(CUstream stream, std::string name, std::function<void()> run, std::vector<Mark> after) {
   static size_t serial = 0;
+  if (stream->capture) {
+    REQUIRE(after.empty(), "the stand-in captures one stream alone.");
+    stream->capture->nodes.push_back({std::move(name), std::move(run)});
+    return;
+  }
   CUstream legacy = legacy_stream(stream->context);
   for (CUstream other : stream->context->streams) {
     bool ordered = (stream == legacy && other->blocking) || (other == legacy && stream->blocking);
@@ -135,6 +153,9 @@ extern "C" {
 
 CUresult cuCtxSynchronize() {
   ENTER_DRIVER();
+  for (CUstream stream : current_context()->streams) {
+    REQUIRE(!stream->capture, "a stream of this context is being captured.");
+  }
   synchronize(current_context());
   return CUDA_SUCCESS;
 }
@@ -164,6 +185,52 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   call.stream = stream;
   REQUIRE(flags == CU_EVENT_WAIT_DEFAULT, "the flags %u are valid only during a capture.", flags);
   push(resolve_stream(stream), __func__, [] {}, {events[event].mark});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
+  ENTER_DRIVER();
+  CUstream stream = resolve_stream(handle);
+  REQUIRE(!stream->capture && !stream->blocking && mode == CU_STREAM_CAPTURE_MODE_RELAXED,
+          "the stand-in has only relaxed captures, each of an idle, non-blocking stream.");
+  stream->capture = graphs.add({stream->context});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
+  ENTER_DRIVER();
+  CUstream stream = resolve_stream(handle);
+  REQUIRE(stream->capture, "the stream is not being captured.");
+  out(graph) = std::exchange(stream->capture, nullptr);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long flags) {
+  ENTER_DRIVER();
+  REQUIRE(flags == 0, "the stand-in does not know the flags %llu.", flags);
+  out(executable) = executables.add({graphs[graph]});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
+  ENTER_DRIVER();
+  call.stream = handle;
+  call.size = executables[executable].nodes.size();
+  CUstream stream = resolve_stream(handle);
+  REQUIRE(executable->context == stream->context, "the graph is of another context.");
+  for (const Work& node : executable->nodes) enqueue(stream, node.name, node.run);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  ENTER_DRIVER();
+  graphs.destroy(graph);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  ENTER_DRIVER();
+  executables.destroy(executable);
   return CUDA_SUCCESS;
 }
 

@@ -7,6 +7,8 @@
 struct CUctx_st;
 struct CUevent_st;
 struct CUfunc_st;
+struct CUgraph_st;
+struct CUgraphExec_st;
 struct CUmod_st;
 struct CUstream_st;
 
@@ -15,6 +17,8 @@ namespace sorus::cuda::api {
 using Context = CUctx_st*;
 using Event = CUevent_st*;
 using Function = CUfunc_st*;
+using Graph = CUgraph_st*;
+using GraphExec = CUgraphExec_st*;
 using Module = CUmod_st*;
 using Stream = CUstream_st*;
 using Address = unsigned long long;
@@ -39,6 +43,7 @@ using Address = unsigned long long;
   X(kHostPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                             \
   X(kHostMapped, CU_MEMHOSTALLOC_DEVICEMAP, 2)                              \
   X(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                          \
+  X(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                     \
   X(kEventBlocking, CU_EVENT_BLOCKING_SYNC, 1)                              \
   X(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING, 2)
 
@@ -71,6 +76,12 @@ using Address = unsigned long long;
   X(int, cuStreamQuery, (Stream))                                                          \
   X(int, cuStreamSynchronize, (Stream))                                                    \
   X(int, cuStreamWaitEvent, (Stream, Event, unsigned))                                     \
+  X(int, cuStreamBeginCapture_v2, (Stream, int))                                           \
+  X(int, cuStreamEndCapture, (Stream, Graph*))                                             \
+  X(int, cuGraphInstantiateWithFlags, (GraphExec*, Graph, unsigned long long))             \
+  X(int, cuGraphDestroy, (Graph))                                                          \
+  X(int, cuGraphLaunch, (GraphExec, Stream))                                               \
+  X(int, cuGraphExecDestroy, (GraphExec))                                                  \
   X(int, cuEventCreate, (Event*, unsigned))                                                \
   X(int, cuEventDestroy_v2, (Event))                                                       \
   X(int, cuEventRecord, (Event, Stream))                                                   \

@@ -33,14 +33,22 @@ bool is_caching_wanted() {
 
 }  // namespace
 
-DeviceAllocator::DeviceAllocator(Gpu& gpu) : gpu_(gpu), is_caching_(is_caching_wanted()) {}
+DeviceAllocator::DeviceAllocator(Gpu& gpu, DeviceAllocator* source)
+    : gpu_(gpu), source_(source), is_caching_(source != nullptr || is_caching_wanted()) {}
+
+DeviceAllocator::~DeviceAllocator() {
+  if (source_ == nullptr || is_forked_child()) return;
+  for (const auto& [address, block] : blocks_) {
+    if (address == block.segment) source_->release(api::pointer_to(address));
+  }
+}
 
 void* DeviceAllocator::allocate(size_t bytes, Stream& stream) {
   const size_t size = rounded_up(std::max<size_t>(bytes, 1), is_caching_ ? kAlignment : 1);
   const std::scoped_lock lock(mutex_);
   auto block = find_vacant(size, stream);
   if (block == blocks_.end()) block = grow(size, is_caching_ ? segment_size(size) : size, stream);
-  if (block == blocks_.end()) {
+  if (block == blocks_.end() && source_ == nullptr) {
     give_back_segments();
     block = find_vacant(size, stream);
   }
@@ -62,6 +70,14 @@ void DeviceAllocator::release(void* memory) noexcept {
     if (previous != nullptr) previous->make_current();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the card's next call fails alike, and can say so
   }
+}
+
+bool DeviceAllocator::holds(const void* address) {
+  const std::scoped_lock lock(mutex_);
+  const auto after = blocks_.upper_bound(api::address_of(address));
+  if (after == blocks_.begin()) return false;
+  const auto& [start, block] = *std::prev(after);
+  return api::address_of(address) < start + block.size;
 }
 
 void DeviceAllocator::claim(const void* address, Stream& stream) {
@@ -115,13 +131,21 @@ DeviceAllocator::Blocks::iterator DeviceAllocator::find_vacant(size_t size, Stre
   return found == vacancies_.end() ? blocks_.end() : blocks_.find(found->address);
 }
 
-DeviceAllocator::Blocks::iterator DeviceAllocator::grow(size_t wanted, size_t size,
-                                                        Stream& stream) {
-  if (stats_.reserved + size > settings.memory_limit) return blocks_.end();
+// Zero if there is no room.
+api::Address DeviceAllocator::take_segment(size_t size, Stream& stream) {
+  if (source_ != nullptr) return api::address_of(source_->allocate(size, stream));
+  if (stats_.reserved + size > settings.memory_limit) return 0;
   api::Address address = 0;
   const int status = driver().cuMemAlloc_v2(&address, size);
-  if (status == api::kOutOfMemory) return blocks_.end();
+  if (status == api::kOutOfMemory) return 0;
   check(status, "allocate memory");
+  return address;
+}
+
+DeviceAllocator::Blocks::iterator DeviceAllocator::grow(size_t wanted, size_t size,
+                                                        Stream& stream) {
+  const api::Address address = take_segment(size, stream);
+  if (address == 0) return blocks_.end();
   stats_.reserved += size;
   stats_.peak_reserved = std::max(stats_.peak_reserved, stats_.reserved);
   const Block segment{address, size, &stream, wanted <= kLargestSmall, true};

@@ -27,11 +27,17 @@ struct DeviceMemoryStats {
 // its size, so that a sanitizer sees where it ends.
 class DeviceAllocator {
  public:
-  explicit DeviceAllocator(Gpu& gpu);
+  // With a `source`, it takes its segments from there, and keeps them all until its end.
+  explicit DeviceAllocator(Gpu& gpu, DeviceAllocator* source = nullptr);
+  ~DeviceAllocator();
+  DeviceAllocator(const DeviceAllocator&) = delete;
+  DeviceAllocator& operator=(const DeviceAllocator&) = delete;
 
   // Aligned to 256 bytes. Null if there is no room, even after the cache has been given back.
   void* allocate(size_t bytes, Stream& stream);
   void release(void* memory) noexcept;
+  // Whether the address lies in one of its segments.
+  bool holds(const void* address);
   // Hands the block around `address` to `stream`. Other libraries' memory counts as one block.
   void claim(const void* address, Stream& stream);
 
@@ -61,12 +67,14 @@ class DeviceAllocator {
 
   static Vacancy vacancy_of(Blocks::const_iterator block);
   Blocks::iterator find_vacant(size_t size, Stream& stream);
+  api::Address take_segment(size_t size, Stream& stream);
   Blocks::iterator grow(size_t wanted, size_t size, Stream& stream);
   void occupy(Blocks::iterator block, size_t size, Stream& stream);
   void vacate(Blocks::iterator block);
   void give_back_segments();
 
   Gpu& gpu_;
+  DeviceAllocator* source_;
   bool is_caching_;
   std::recursive_mutex mutex_;  // making an error runs the host, which may free tensors
   Blocks blocks_;

@@ -6,6 +6,7 @@
 
 #include "sorus/cuda/runtime/failure.h"
 #include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/recording.h"
 #include "sorus/cuda/runtime/settings.h"
 #include "sorus/cuda/runtime/transfer.h"
 
@@ -14,10 +15,13 @@ namespace {
 
 void* allocate(Device device, size_t bytes) {
   Gpu& gpu = Gpu::at(device);
+  if (Recording* recording = Recording::current()) return recording->allocate(bytes);
   return gpu.allocator().allocate(bytes, gpu.stream());
 }
 
 void release(Device device, void* memory, size_t) {
+  Recording* const recording = Recording::current();
+  if (recording != nullptr && recording->release(memory)) return;
   if (Gpu* gpu = Gpu::if_open(device)) gpu->allocator().release(memory);
 }
 

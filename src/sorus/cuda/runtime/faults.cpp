@@ -7,12 +7,15 @@
 #include "sorus/cuda/load/library.h"
 #include "sorus/cuda/runtime/failure.h"
 #include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/recording.h"
 
 namespace sorus::cuda {
 namespace {
 
 // A program that never waits is made to, once in this many checks, so that their records can go.
 constexpr uint64_t kMostOpenChecks = 1024;
+// A wait also settles the checks of a recording that is about to be launched.
+constexpr uint64_t kKeptChecks = 2 * kMostOpenChecks;
 
 }  // namespace
 
@@ -28,6 +31,7 @@ FaultLog::FaultLog(Stream& stream, FaultState* state) : stream_(stream), state_(
 }
 
 FaultSlot FaultLog::open_check(Explain explain) {
+  if (Recording* recording = Recording::current()) recording->make_live();
   Check opened{std::move(explain), here()};
   std::unique_lock lock(mutex_);
   while (issued_ - settled_ >= kMostOpenChecks) {
@@ -35,8 +39,8 @@ FaultSlot FaultLog::open_check(Explain explain) {
     stream_.synchronize();
     lock.lock();
   }
-  checks_.resize(kMostOpenChecks);
-  checks_[++issued_ % kMostOpenChecks] = std::move(opened);
+  checks_.resize(kKeptChecks);
+  checks_[++issued_ % kKeptChecks] = std::move(opened);
   return {report_on_device_, state_, issued_};
 }
 
@@ -57,7 +61,7 @@ void FaultLog::raise() {
   const uint64_t ticket = std::atomic_ref(report_->ticket).load(std::memory_order_acquire);
   if (ticket == 0) return;
   const FaultReport report = std::exchange(*report_, {});
-  const Check failed = checks_[ticket % kMostOpenChecks];
+  const Check failed = checks_[ticket % kKeptChecks];
   lock.unlock();
 
   stream_.gpu().make_current();

@@ -116,7 +116,19 @@ std::vector<Stream*> Gpu::streams() {
 
 void Gpu::drain() {
   make_current();
-  check(driver().cuCtxSynchronize(), "finish its work");
+  const std::vector<Stream*> all = streams();
+  std::unique_lock lock(capture_mutex_);
+  int status = captures_ == 0 ? driver().cuCtxSynchronize() : api::kSuccess;
+  for (size_t i = 0; captures_ > 0 && i < all.size() && status == api::kSuccess; ++i) {
+    status = driver().cuStreamSynchronize(all[i]->handle());
+  }
+  lock.unlock();
+  check(status, "finish its work");
+}
+
+void Gpu::count_capture(int change) {
+  const std::scoped_lock lock(capture_mutex_);
+  captures_ += change;
 }
 
 void Gpu::synchronize() {

@@ -47,6 +47,8 @@ class Gpu {
   void drain();
   void synchronize();
   void raise_faults();
+  // The driver refuses to wait for a whole context while one of its streams is captured.
+  void count_capture(int change);
 
  private:
   Gpu(Device device, Card card);
@@ -65,6 +67,8 @@ class Gpu {
     size_t turn = 0;
   } side_streams_[2];  // by whether their priority is high
   std::atomic<bool> uses_side_streams_ = false;
+  std::mutex capture_mutex_;
+  int captures_ = 0;
 };
 
 // In a child that was forked after a card was opened, which can use no GPU.

@@ -10,6 +10,7 @@
 #include "sorus/cuda/runtime/failure.h"
 #include "sorus/cuda/runtime/gpu.h"
 #include "sorus/cuda/runtime/kernel_cache.h"
+#include "sorus/cuda/runtime/recording.h"
 
 namespace sorus::cuda {
 namespace {
@@ -31,7 +32,7 @@ struct Instance {
   Key key(Device device) const {
     Key key{reinterpret_cast<uintptr_t>(source.header),
             reinterpret_cast<uintptr_t>(source.function),
-            static_cast<uint64_t>(threads) << 8 | device.index};
+            static_cast<uint64_t>(threads * 2 + is_live) << 8 | device.index};
     for (size_t i = 0; i < template_arguments.size(); ++i)
       key.at(3 + i) = template_arguments[i].key();
     return key;
@@ -49,7 +50,7 @@ struct Instance {
   // "sorus_map_math_Add_float_256", which is what a profiler shows.
   std::string name() const {
     std::string name;
-    for (const unsigned char c : cat("sorus ", function(), " ", threads)) {
+    for (const unsigned char c : cat("sorus ", is_live ? "live " : "", function(), " ", threads)) {
       if (std::isalnum(c) || name.back() != '_')
         name += std::isalnum(c) ? static_cast<char>(c) : '_';
     }
@@ -58,16 +59,18 @@ struct Instance {
 
   std::string program() const {
     const std::string scope = cat("sorus::cuda::for_", name());
+    const std::string parameter = is_live ? cat(scope, "::Arguments* __restrict__")
+                                          : cat("__grid_constant__ ", scope, "::Arguments");
     // clang-format off
     return cat("#include \"sorus/cuda/kernels/", source.header, "\"\n",
-               "namespace ", scope, " {\n",
+               "namespace ", scope, " {\n", source.definitions,
                "using Arguments = decltype(arguments_of(", function(), "));\n",
                "static_assert(sizeof(Arguments) == ", size, ", \"the host sees another size\");\n",
                "SORUS_INLINE void run(const Arguments& a) { ", function(), "(a); }\n",
                "}\n",
                "extern \"C\" __global__ void __launch_bounds__(", threads, ") ", name(), "(\n",
-               "    const __grid_constant__ ", scope, "::Arguments arguments) {\n",
-               "  ", scope, "::run(arguments);\n",
+               "    const ", parameter, " arguments) {\n",
+               "  ", scope, "::run(", is_live ? "*" : "", "arguments);\n",
                "}\n");
     // clang-format on
   }
@@ -76,6 +79,7 @@ struct Instance {
   std::span<const TemplateArgument> template_arguments;
   int threads;
   size_t size;
+  bool is_live;  // see recording.h
 };
 
 api::Function load(const Instance& instance, Gpu& gpu) {
@@ -133,11 +137,18 @@ void launch_bytes(const KernelSource& source, std::span<const TemplateArgument> 
         .fix("compute it in pieces.");
   }
   Gpu& gpu = Gpu::current();
-  api::Function function = function_for({source, template_arguments, grid.threads, size}, gpu);
-  void* parameters[] = {const_cast<void*>(arguments)};
-  check(driver().cuLaunchKernel(function, grid.blocks, grid.rows, 1, grid.threads, 1, 1, 0,
-                                gpu.stream().handle(), parameters, nullptr),
-        "launch a kernel");
+  Recording* const recording = Recording::current();
+  const bool is_live = recording != nullptr && recording->is_live();
+  api::Function function =
+      function_for({source, template_arguments, grid.threads, size, is_live}, gpu);
+  const void* passed = is_live ? recording->pass(arguments, size) : nullptr;
+  void* parameters[] = {is_live ? static_cast<void*>(&passed) : const_cast<void*>(arguments)};
+  const auto launch = [&](api::Stream stream) {
+    check(driver().cuLaunchKernel(function, grid.blocks, grid.rows, 1, grid.threads, 1, 1, 0,
+                                  stream, parameters, nullptr),
+          "launch a kernel");
+  };
+  queue(gpu, launch, reinterpret_cast<uintptr_t>(function), grid.rows << 32 | grid.blocks);
 }
 
 }  // namespace sorus::cuda

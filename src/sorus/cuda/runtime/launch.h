@@ -24,6 +24,7 @@ namespace sorus::cuda {
 struct KernelSource {
   const char* header;  // in cuda/kernels
   const char* function;
+  const char* definitions = "";  // of generated types, which the template arguments name
 };
 
 class TemplateArgument {

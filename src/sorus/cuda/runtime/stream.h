@@ -39,6 +39,7 @@ class Stream {
  public:
   Stream(Gpu& gpu, int priority);
 
+  // An operator's work must go through `queue`, or a recording would miss it.
   api::Stream handle() const { return handle_; }
   Gpu& gpu() const { return gpu_; }
   FaultLog& faults() { return faults_; }

@@ -13,6 +13,7 @@
 #include "sorus/cuda/load/library.h"
 #include "sorus/cuda/runtime/failure.h"
 #include "sorus/cuda/runtime/gpu.h"
+#include "sorus/cuda/runtime/recording.h"
 
 namespace sorus::cuda {
 namespace {
@@ -106,13 +107,15 @@ void download(void* to, Stream& stream, const void* from, size_t bytes) {
   stream.synchronize();
 }
 
-void copy_between(Stream& target, void* to, Stream& source, const void* from, size_t bytes) {
-  if (&target == &source) {
-    check(driver().cuMemcpyDtoDAsync_v2(api::address_of(to), api::address_of(from), bytes,
-                                        target.handle()),
+void copy_within(Gpu& gpu, void* to, const void* from, size_t bytes) {
+  queue(gpu, [&](api::Stream stream) {
+    check(driver().cuMemcpyDtoDAsync_v2(api::address_of(to), api::address_of(from), bytes, stream),
           "copy memory");
-    return;
-  }
+  });
+}
+
+void copy_between(Stream& target, void* to, Stream& source, const void* from, size_t bytes) {
+  if (&target == &source) return copy_within(target.gpu(), to, from, bytes);
   target.wait_for(source);
   check(
       driver().cuMemcpyPeerAsync(api::address_of(to), target.gpu().context(), api::address_of(from),
@@ -125,7 +128,13 @@ void copy_between(Stream& target, void* to, Stream& source, const void* from, si
 
 void copy_memory(Device to_device, void* to, Device from_device, const void* from, size_t bytes) {
   if (bytes == 0) return;
-  if (from_device.is_cpu()) {
+  Recording* const recording = Recording::current();
+  if (recording != nullptr && to_device.is_cpu()) {
+    throw graph::Unrecordable("the host needs a value that the GPU computes");
+  }
+  if (recording != nullptr && from_device.is_cpu()) {
+    copy_within(Gpu::at(to_device), to, recording->pass(from, bytes), bytes);
+  } else if (from_device.is_cpu()) {
     upload(stream_for(to_device, to), to, from, bytes);
   } else if (to_device.is_cpu()) {
     download(to, stream_for(from_device, from), from, bytes);
