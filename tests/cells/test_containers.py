@@ -95,3 +95,19 @@ def test_a_dict_behaves_like_a_dict():
 def test_mistakes_are_explained(mistake, kind, text):
     with pytest.raises(kind, match=text):
         mistake()
+
+
+def test_appended_cells_get_the_names_that_checkpoints_hold():
+    class Stage(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.blocks = nn.CellList([nn.Dense(1, 1, has_bias=False)])
+
+    stages = nn.CellList()
+    for _ in range(3):
+        stages.append(Stage())
+    assert [parameter.name for parameter in stages.get_parameters()] == [
+        "0.blocks.0.weight",
+        "0.blocks.1.blocks.0.weight",
+        "0.blocks.2.blocks.0.weight",
+    ]

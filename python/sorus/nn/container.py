@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
@@ -39,10 +40,21 @@ class _Container(Cell):
         raise error(TypeError, f"{self.cls_name} holds Cells, but was given {what}.", fix=fix)
 
     def _name_prefix(self) -> str:
-        """Return what parents have put before the names of the parameters already here."""
-        for path, parameter in self.parameters_and_names():
-            return parameter.name.removesuffix(path) if parameter.name.endswith(path) else ""
-        return ""
+        """Guess what parents have put before the names of the parameters already here.
+
+        That is what precedes the first item's key in its name. Where the key occurs twice and no
+        second item tells which is meant, MindSpore takes the last, and checkpoints hold the result.
+        """
+        named = (
+            (key, parameter.name.split("."))
+            for key, cell in self._cells.items()
+            for parameter in itertools.islice(cell.get_parameters(), 1)
+        )
+        (key, parts), (next_key, next_parts) = (next(named, ("", [])) for _ in range(2))
+        places = [i for i, part in enumerate(parts) if part == key]
+        agreed = [i for i in places if next_parts[i : i + 1] == [next_key]]
+        end = (agreed or places[-1:] or [0])[0]
+        return "".join(f"{part}." for part in parts[:end])
 
     def _put(self, key: str, cell: Cell, prefix: str) -> None:
         self.insert_child_to_cell(key, self._checked(cell))

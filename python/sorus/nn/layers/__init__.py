@@ -1,5 +1,6 @@
 """Layers."""
 
+from sorus.nn.layers import _operators  # noqa: F401
 from sorus.nn.layers.activation import (
     CELU,
     ELU,
