@@ -7,7 +7,7 @@ from typing import Any
 
 from sorus import _core
 from sorus._check import Check
-from sorus._tensor import Tensor
+from sorus._tensor import Tensor, checked
 from sorus.ops.array._axes import counting
 from sorus.ops.nn.attention import flash_attention_score
 from sorus.ops.nn.drop import dropout
@@ -47,7 +47,8 @@ def multi_head_attention_forward(
     dtype: object = None,
 ) -> tuple[Tensor, Tensor]:
     """Compute as `nn.MultiheadAttention` does with these weights, on (length, batch, features)."""
-    check, size = Check("multi_head_attention_forward"), embed_dim_to_check
+    check = Check("multi_head_attention_forward")
+    size = check.integer("embed_dim_to_check", embed_dim_to_check, 1)
     queries, batch, _ = check.exact_shape("query", query, "length", "batch", size)
     keys = check.exact_shape("key", key, "length", batch, "features")[0]
     if size % check.integer("num_heads", num_heads, 1):
@@ -60,7 +61,7 @@ def multi_head_attention_forward(
 
     def by_heads(x: Tensor, learned: Tensor | None = None, static: Tensor | None = None) -> Tensor:
         if static is not None:
-            return static.reshape(batch, num_heads, keys, depth)
+            return checked(static).reshape(batch, num_heads, keys, depth)
         if learned is not None:
             x = _core.concat([x, _core.broadcast_to(learned, (1, batch, size))], 0)
         return x.reshape(len(x), batch, num_heads, depth).permute(1, 2, 0, 3)

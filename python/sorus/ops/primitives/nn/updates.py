@@ -38,7 +38,7 @@ def _step(
             check.floats(names[0], values[0])
             shape = values[0].shape
             for label, value in rest.items():
-                if isinstance(options[label], float) or options[label] is ...:
+                if (default := options.get(label, ...)) is ... or isinstance(default, float):
                     check.number(label, value)
             for i, (label, value) in enumerate(zip(names, values, strict=True)):
                 if i < state or label in _PER_ELEMENT:
