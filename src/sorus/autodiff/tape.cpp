@@ -4,8 +4,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "sorus/autodiff/gradient_sum.h"
 #include "sorus/core/error.h"
-#include "sorus/ops/binary.h"
 #include "sorus/ops/copy.h"
 #include "sorus/ops/creation.h"
 #include "sorus/ops/unary.h"
@@ -13,10 +13,6 @@
 
 namespace sorus {
 namespace {
-
-void accumulate(Tensor& total, Tensor gradient) {
-  total = total.defined() ? ops::add(total, gradient) : std::move(gradient);
-}
 
 // Derivatives carry the conjugate of a complex gradient, which spares each holomorphic rule a
 // conjugation of its own. Seeds are conjugated on the way in, and results on the way out.
@@ -90,6 +86,9 @@ Tensors Tape::intercept(const Call& call) {
   node.place.backward_of = primitive.name;
   node.input_slots = std::move(input_slots);
   for (const Tensor& input : call.inputs) node.input_specs.push_back(spec_of(input));
+  if (&primitive == &prim::slice) {
+    node.input_order = stride_order(call.inputs[0].shape(), call.inputs[0].strides());
+  }
   const Saves saves = primitive.saves;
   if (saves == Saves::Inputs || saves == Saves::Both) node.inputs = snapshots(call.inputs);
   node.first_output = slot_count_;
@@ -115,24 +114,30 @@ Tensor Tape::hooked(Slot slot, Tensor gradient) const {
   return gradient;
 }
 
-void Tape::propagate(const Node& node, std::vector<Tensor>& gradients) const {
+void Tape::propagate(const Node& node, std::vector<GradientSum>& gradients) const {
+  const Scoped at_forward_place(pinned_place(), &node.place);
   Tensors incoming;
   bool is_reached = false;
   for (Slot i = 0; i < node.output_count; ++i) {
     const Slot slot = node.first_output + i;
-    incoming.push_back(hooked(slot, std::move(gradients[slot])));
+    incoming.push_back(hooked(slot, std::move(gradients[slot].total())));
     is_reached |= incoming.back().defined();
   }
   if (!is_reached) return;
+  if (node.primitive == &prim::slice && node.input_slots[0] != kUntracked) {
+    const auto& place = node.attributes.as<prim::Slice>();
+    gradients[node.input_slots[0]].add_slice(
+        std::move(incoming[0]), place, node.input_specs[0].shape[place.axis], node.input_order);
+    return;
+  }
 
   SmallVector<bool, 8> wanted;
   for (Slot slot : node.input_slots) wanted.push_back(slot != kUntracked);
-  const Scoped at_forward_place(pinned_place(), &node.place);
   Tensors outgoing = node.primitive->derivative(
       {node.attributes, node.input_specs, node.inputs, node.outputs, incoming, wanted});
   for (size_t i = 0; i < outgoing.size(); ++i) {
     if (wanted[i] && outgoing[i].defined()) {
-      accumulate(gradients[node.input_slots[i]], ops::cast(outgoing[i], node.input_specs[i].dtype));
+      gradients[node.input_slots[i]].add(ops::cast(outgoing[i], node.input_specs[i].dtype));
     }
   }
 }
@@ -153,30 +158,30 @@ void Tape::narrow(std::span<const size_t> numbers) {
   }
 }
 
-std::vector<Tensor> Tape::seeded(TensorSpan outputs, TensorSpan seeds) const {
-  std::vector<Tensor> by_slot(slot_count_);
+std::vector<GradientSum> Tape::seeded(TensorSpan outputs, TensorSpan seeds) const {
+  std::vector<GradientSum> by_slot(slot_count_);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor seed = i < seeds.size() ? seeds[i] : Tensor();
     if (const Slot slot = slot_of(outputs[i]); slot != kUntracked) {
-      accumulate(by_slot[slot], initial_gradient(outputs[i], seed));
+      by_slot[slot].add(initial_gradient(outputs[i], seed));
     }
   }
   return by_slot;
 }
 
 std::vector<Tensor> Tape::gradients(TensorSpan outputs, TensorSpan seeds) {
-  std::vector<Tensor> by_slot = seeded(outputs, seeds);
+  std::vector<GradientSum> by_slot = seeded(outputs, seeds);
   for (; !nodes_.empty(); nodes_.pop_back()) propagate(nodes_.back(), by_slot);
   return collected(by_slot, seeds);
 }
 
 std::vector<Tensor> Tape::gradients_keeping_tape(TensorSpan outputs, TensorSpan seeds) const {
-  std::vector<Tensor> by_slot = seeded(outputs, seeds);
+  std::vector<GradientSum> by_slot = seeded(outputs, seeds);
   for (size_t i = nodes_.size(); i-- > 0;) propagate(nodes_[i], by_slot);
   return collected(by_slot, seeds);
 }
 
-std::vector<Tensor> Tape::collected(const std::vector<Tensor>& by_slot, TensorSpan seeds) const {
+std::vector<Tensor> Tape::collected(std::vector<GradientSum>& by_slot, TensorSpan seeds) const {
   std::unordered_set<const Storage*> spoken_for;
   for (const Tensor& seed : seeds) {
     if (seed.defined()) spoken_for.insert(&seed.storage());
@@ -184,9 +189,9 @@ std::vector<Tensor> Tape::collected(const std::vector<Tensor>& by_slot, TensorSp
   std::vector<Tensor> results;
   results.reserve(watched_.size());
   for (const auto& [source, slot] : watched_) {
-    const bool is_reached = slot != kUntracked && by_slot[slot].defined();
+    const bool is_reached = slot != kUntracked && !by_slot[slot].is_empty();
     Tensor gradient =
-        is_reached ? ops::conj(hooked(slot, by_slot[slot])) : ops::full_like(source, 0);
+        is_reached ? ops::conj(hooked(slot, by_slot[slot].total())) : ops::full_like(source, 0);
     // The caller may write to a gradient, so it shares memory with nothing else.
     if (!gradient.is_dense() || gradient.storage().is_borrowed() ||
         !spoken_for.insert(&gradient.storage()).second) {

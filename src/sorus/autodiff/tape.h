@@ -12,6 +12,8 @@
 
 namespace sorus {
 
+class GradientSum;
+
 // Reverse-mode differentiation. While it is the mode of a `ModeScope`, a tape records the calls
 // that depend on the tensors it watches; `gradients` then walks that list backward.
 //
@@ -48,6 +50,7 @@ class Tape final : public Mode {
     Place place;
     SmallVector<Slot, 3> input_slots;
     SmallVector<Spec, 2> input_specs;
+    Dims input_order;  // for a slice: of the axes in memory
     Tensors inputs;
     Tensors outputs;
     Slot first_output = 0;
@@ -58,10 +61,10 @@ class Tape final : public Mode {
   void track(const Tensor& tensor);
   Tensors pass_unrecorded(const Call& call);
   void add_hook(const Call& call);
-  std::vector<Tensor> seeded(TensorSpan outputs, TensorSpan seeds) const;
+  std::vector<GradientSum> seeded(TensorSpan outputs, TensorSpan seeds) const;
   Tensor hooked(Slot slot, Tensor gradient) const;
-  void propagate(const Node& node, std::vector<Tensor>& gradients) const;
-  std::vector<Tensor> collected(const std::vector<Tensor>& by_slot, TensorSpan seeds) const;
+  void propagate(const Node& node, std::vector<GradientSum>& gradients) const;
+  std::vector<Tensor> collected(std::vector<GradientSum>& by_slot, TensorSpan seeds) const;
 
   std::vector<std::pair<Tensor, Slot>> watched_;
   std::unordered_map<ValueId, Slot> slots_;

@@ -6,6 +6,7 @@
 
 #include "sorus/autodiff/custom.h"
 #include "sorus/autodiff/vmap.h"
+#include "sorus/ops/assemble.h"
 #include "sorus/ops/binary.h"
 #include "sorus/ops/conv.h"
 #include "sorus/ops/copy.h"
@@ -143,6 +144,11 @@ prim::Slice shift_slice(prim::Slice slice) {
 }
 prim::Unslice shift_unslice(prim::Unslice unslice) {
   return {shift_slice(unslice.slice), unslice.size};
+}
+prim::Assembly shift_assembly(prim::Assembly assembly) {
+  for (prim::Slice& place : assembly.places) ++place.axis;
+  assembly.order = shift_order(assembly.order);
+  return assembly;
 }
 
 Result reshape(const BatchedCall& call) {
@@ -287,6 +293,7 @@ const std::unordered_map<const Primitive*, Result (*)(const BatchedCall&)> kRule
     {&prim::permute, with_shifted<Dims, shift_order>},
     {&prim::slice, with_shifted<prim::Slice, shift_slice>},
     {&prim::unslice, with_shifted<prim::Unslice, shift_unslice>},
+    {&prim::assemble, with_shifted<prim::Assembly, shift_assembly>},
     {&prim::concat, kAlongAxis},
     {&prim::sum, kReduction},
     {&prim::prod, kReduction},

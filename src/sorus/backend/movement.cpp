@@ -2,6 +2,7 @@
 
 #include "sorus/backend/arrange.h"
 #include "sorus/core/placement.h"
+#include "sorus/ops/assemble.h"
 #include "sorus/ops/copy.h"
 #include "sorus/ops/creation.h"
 #include "sorus/ops/join.h"
@@ -59,6 +60,19 @@ Tensors unslice(const Call& call) {
   return {result};
 }
 
+Tensors assemble(const Call& call) {
+  const auto& [places, size, order] = call.get<prim::Assembly>();
+  const auto& [shape, dtype] = call.outputs[0];
+  const Tensor result = Tensor::empty(shape, dense_strides(shape, order), dtype, call.device);
+  int64_t covered = 0;
+  for (const prim::Slice& place : places) covered += place.count;
+  if (covered < size) fill_with_zeros(result);
+  for (size_t i = 0; i < places.size(); ++i) {
+    copy_into(result.view(prim::sliced(result.layout(), places[i])), call.inputs[i]);
+  }
+  return {result};
+}
+
 Tensors concat(const Call& call) {
   const Tensor& first = call.inputs[0];
   const Dims& shape = call.outputs[0].shape;
@@ -81,6 +95,7 @@ const KernelTable kKernels{{
                                {prim::assign, assign},
                                {prim::write_region, write_region},
                                {prim::unslice, unslice},
+                               {prim::assemble, assemble},
                                {prim::concat, concat},
                            },
                            is_single_value};

@@ -1,7 +1,6 @@
 #include "sorus/ops/join.h"
 
 #include <algorithm>
-#include <span>
 #include <vector>
 
 #include "sorus/ops/binary.h"
@@ -53,25 +52,6 @@ constinit const Primitive concat{
 }  // namespace sorus::prim
 
 namespace sorus::ops {
-namespace {
-
-// A slice's gradient is as large as what it was cut from. Cutting by halves makes the gradients of
-// n parts cost log n times the whole, instead of n times.
-void cut(const Tensor& x, int64_t axis, std::span<const int64_t> edges, Tensors& parts) {
-  const auto piece = [&](size_t first, size_t last) {
-    return slice(x, axis, edges[first] - edges[0], edges[last] - edges[0]);
-  };
-  const size_t count = edges.size() - 1;
-  if (count <= 4) {
-    for (size_t i = 0; i < count; ++i) parts.push_back(piece(i, i + 1));
-    return;
-  }
-  const size_t middle = count / 2;
-  cut(piece(0, middle), axis, edges.first(middle + 1), parts);
-  cut(piece(middle, count), axis, edges.subspan(middle), parts);
-}
-
-}  // namespace
 
 Tensor concat(TensorSpan parts, int64_t axis) {
   if (parts.empty()) throw value_error("There are no tensors to join.").fix("pass at least one.");
@@ -111,7 +91,7 @@ Tensors split(const Tensor& x, const Dims& sizes, int64_t axis) {
         .fix("choose sizes whose sum is ", size, ".");
   }
   Tensors parts;
-  cut(x, axis, edges, parts);
+  for (size_t i = 0; i < sizes.size(); ++i) parts.push_back(slice(x, axis, edges[i], edges[i + 1]));
   return parts;
 }
 

@@ -23,13 +23,19 @@ Tensor product_of(const Tensor& a, bool transpose_a, const Tensor& b, bool trans
 }
 
 // Each gradient comes out laid out like its input, so an optimizer reads both in one order.
+Tensor gradient_of(const Tensor& x, const Tensor& a, bool ta, const Tensor& b, bool tb) {
+  const bool lies_transposed = x.strides()[x.rank() - 2] == 1 && x.strides().back() > 1;
+  return lies_transposed ? ops::swap_axes(product_of(b, !tb, a, !ta), -1, -2)
+                         : product_of(a, ta, b, tb);
+}
+
 Tensor matmul_derivative(const Backward& backward, size_t input) {
   const auto& [ta, tb] = backward.get<Matmul>();
   const Tensor& g = backward.gradient();
   const Tensor& a = backward.inputs[0];
   const Tensor& b = backward.inputs[1];
-  if (input == 0) return ta ? product_of(b, tb, g, true) : product_of(g, false, b, !tb);
-  if (input == 1) return tb ? product_of(g, true, a, ta) : product_of(a, !ta, g, false);
+  if (input == 0) return ta ? gradient_of(a, b, tb, g, true) : gradient_of(a, g, false, b, !tb);
+  if (input == 1) return tb ? gradient_of(b, g, true, a, ta) : gradient_of(b, a, !ta, g, false);
   return ops::sum_to(g, backward.input_specs[2].shape);
 }
 

@@ -116,6 +116,8 @@ def product(transpose_a, transpose_b):
     )
 
 
+SPANS = [(1, None), (0, 1), (0, 2), (3, 4)]
+
 RECORDS = [
     moving("copy", lambda x: x.copy()),
     moving("identity", _core.identity, np.asarray),
@@ -139,6 +141,11 @@ RECORDS = [
         lambda x: np.pad(x[..., :-2], ((0, 0), (0, 3), (1, 0)), constant_values=1),
     ),
     moving("split", lambda x: x.split(3, -1)[1], lambda x: x[..., 3:6]),
+    moving(
+        "slices that adjoin, lie apart and overlap",
+        lambda x: ops.cat([x[..., a:b] for a, b in SPANS], -1),
+        lambda x: np.concatenate([x[..., a:b] for a, b in SPANS], -1),
+    ),
     moving("full", lambda x: ops.full_like(x, 1), np.ones_like, differentiable=False),
     moving(
         "arange",
