@@ -41,7 +41,7 @@ def assert_close(tensor, expected, *dtypes):
         np.testing.assert_array_equal(actual, expected.astype(actual.dtype))
         return
     tolerance = max(TOLERANCES.get(dtype, 1e-11) for dtype in (tensor.dtype, *dtypes))
-    scale = np.abs(expected).max(initial=0.1)
+    scale = np.abs(expected).max(initial=0.1, where=np.isfinite(expected))
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * scale)
 
 
@@ -241,7 +241,9 @@ def test_the_records_reach_every_primitive(samples, lay_out):
     assert reached - {"custom gradient"} == set(_core.primitives())
 
 
-@differentiable_records
+@pytest.mark.parametrize(
+    "record", [r for r in RECORDS if r.differentiable and not r.draws], ids=lambda r: r.name
+)
 def test_vmap(record):
     """A batch gives the results of its examples, and their gradients."""
     rng, dtype, sample = seeded(record), usual_dtype(record), record.samples[0]

@@ -6,6 +6,7 @@
 #include "sorus/core/placement.h"
 #include "sorus/ops/binary.h"
 #include "sorus/ops/element_math.h"
+#include "sorus/ops/gelu.h"
 #include "sorus/ops/higher.h"
 #include "sorus/ops/higher_math.h"
 #include "sorus/ops/special.h"
@@ -78,6 +79,10 @@ Table elementwise_kernels(DeviceType device) {
               {prim::less_equal, kOrdered<K, math::LessEqual>},
               {prim::where, kAll<K, math::Where>},
               {prim::keep_where_positive, kOrdered<K, math::KeepWherePositive>},
+              {prim::gelu, kFloats<K, math::Gelu>},
+              {prim::tanh_gelu, kFloats<K, math::TanhGelu>},
+              {prim::gelu_grad, kFloats<K, math::GeluGrad>},
+              {prim::tanh_gelu_grad, kFloats<K, math::TanhGeluGrad>},
               {prim::tan, kFloats<K, math::Tan>},
               {prim::asin, kFloats<K, math::Asin>},
               {prim::acos, kFloats<K, math::Acos>},

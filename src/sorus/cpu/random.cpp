@@ -5,7 +5,9 @@
 
 #include "sorus/backend/uniform.h"
 #include "sorus/core/element.h"
+#include "sorus/cpu/loop.h"
 #include "sorus/cpu/parallel.h"
+#include "sorus/cpu/row_kernels.h"
 #include "sorus/cpu/simd.h"
 
 namespace sorus::cpu {
@@ -15,6 +17,7 @@ Tensors next_key(const Call& call) {
   auto* state = call.inputs[0].data<uint64_t>();
   const Tensor key = Tensor::empty({2}, DType::UInt64);
   std::copy_n(state, 2, key.data<uint64_t>());
+  key.storage().anchor();
   ++state[1];
   return {key};
 }
@@ -44,8 +47,28 @@ Tensors random_uniform(const Call& call) {
   return {result};
 }
 
+Tensors dropout(const Call& call) {
+  constexpr int64_t kUnit = 512;
+  const Tensor x = row_major(call.inputs[0], DType::Float32);
+  const Tensor& key = call.inputs[1];
+  const auto rule = DropoutRule::of(key.data<uint64_t>(), call.get<double>());
+  const Tensor y = Tensor::empty(x.shape(), x.dtype());
+  parallel_for(ceil_div(x.numel(), kUnit), grain_for(4 * kUnit), [&](int64_t first, int64_t last) {
+    const int64_t start = first * kUnit;
+    row_kernels().dropout(y.data<float>() + start, x.data<float>() + start, rule, start,
+                          std::min(last * kUnit, x.numel()) - start);
+  });
+  return {converted(y, call.outputs[0].dtype), key.alias()};
+}
+
+bool is_narrow(const Call& call) { return call.outputs[0].dtype != DType::Float64; }
+
 const KernelTable kKernels{DeviceType::Cpu,
-                           {{prim::next_key, next_key}, {prim::random_uniform, random_uniform}}};
+                           {
+                               {prim::next_key, next_key},
+                               {prim::random_uniform, random_uniform},
+                               {prim::dropout, dropout, is_narrow},
+                           }};
 
 }  // namespace
 }  // namespace sorus::cpu

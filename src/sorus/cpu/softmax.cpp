@@ -4,6 +4,7 @@
 
 #include "sorus/cpu/loop.h"
 #include "sorus/cpu/parallel.h"
+#include "sorus/cpu/row_kernels.h"
 #include "sorus/cpu/simd.h"
 #include "sorus/ops/loss.h"
 
@@ -29,6 +30,18 @@ Tensors normalise_rows(const Call& call) {
                     columns);
   });
   return {y};
+}
+
+Tensors softmax_grad(const Call& call) {
+  const Tensor gradient = row_major(call.inputs[0]);
+  const Tensor y = row_major(call.inputs[1]);
+  const Tensor result = Tensor::empty(y.shape(), y.dtype());
+  by_rows(y, [&](int64_t row, int64_t rows, int64_t columns) {
+    const int64_t start = row * columns;
+    row_kernels().softmax_grad(result.data<float>() + start, gradient.data<float>() + start,
+                               y.data<float>() + start, rows, columns);
+  });
+  return {result};
 }
 
 Tensors checked_labels(const Call& call) {
@@ -75,6 +88,7 @@ const KernelTable kKernels{
     {
         {prim::softmax, normalise_rows<&SimdKernels::softmax>, gives_float32},
         {prim::log_softmax, normalise_rows<&SimdKernels::log_softmax>, gives_float32},
+        {prim::softmax_grad, softmax_grad, gives_float32},
         {prim::checked_labels, checked_labels},
         {prim::cross_entropy, cross_entropy, gives_float32},
         {prim::cross_entropy_grad, cross_entropy_grad, gives_float32},

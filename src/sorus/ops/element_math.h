@@ -113,7 +113,35 @@ SORUS_INLINE T shifted_right(T x, T count) {
 // NOLINTBEGIN(modernize-use-std-numbers): GPU kernels are compiled without <numbers>
 constexpr double kPi = 3.141592653589793;
 constexpr double kErfSlope = 1.1283791670955126;  // 2 / √π
+constexpr double kRootOfHalf = 0.7071067811865476;
+constexpr double kNormalPeak = 0.3989422804014327;  // 1 / √(2π)
 // NOLINTEND(modernize-use-std-numbers)
+
+template <class T>
+SORUS_INLINE T normal_density(T x) {
+  return exp(x * x * T(-0.5)) * T(kNormalPeak);
+}
+
+template <class T>
+SORUS_INLINE T normal_distribution(T x) {
+  return erfc(x * T(-kRootOfHalf)) * T(0.5);
+}
+
+// GELU's approximation of that function: (1 + tanh(u)) / 2, which is the sigmoid of a cubic 2u.
+constexpr double kGeluLinear = 4 * kNormalPeak;
+constexpr double kGeluCubic = 0.044715 * kGeluLinear;
+
+template <class T>
+SORUS_INLINE T gelu_gate(T x) {
+  return T(1) / (T(1) + exp(x * (T(-kGeluLinear) - x * x * T(kGeluCubic))));
+}
+
+template <class T>
+SORUS_INLINE T tanh_gelu_slope(T x) {
+  const T gate = gelu_gate(x);
+  const T spread = x * gate * (T(1) - gate);  // 0 before x² can overflow
+  return gate + spread * T(kGeluLinear) + spread * x * x * T(3 * kGeluCubic);
+}
 
 // Winitzki's approximation, good to three digits, refined by Halley's method.
 template <class T>
@@ -213,6 +241,8 @@ SORUS_UNARY(Tanh, tanh(x));
 SORUS_UNARY(Erf, erf(x));
 SORUS_UNARY(Sigmoid, T(1) / (T(1) + exp(-x)));
 SORUS_UNARY(Relu, select(x <= T(0), T(0), x));
+SORUS_UNARY(Gelu, normal_distribution(x) * x);
+SORUS_UNARY(TanhGelu, gelu_gate(x) * x);
 SORUS_UNARY(Imag, x.imag());
 SORUS_UNARY(Conj, conj(x));
 SORUS_UNARY(Tan, tan(x));
@@ -244,6 +274,8 @@ SORUS_BINARY(BitwiseAnd, a& b);
 SORUS_BINARY(BitwiseOr, a | b);
 SORUS_BINARY(BitwiseXor, a ^ b);
 SORUS_BINARY(KeepWherePositive, select(b > T(0), a, T(0)));
+SORUS_BINARY(GeluGrad, (normal_distribution(b) + normal_density(b) * b) * a);
+SORUS_BINARY(TanhGeluGrad, tanh_gelu_slope(b) * a);
 SORUS_BINARY(Atan2, atan2(a, b));
 SORUS_BINARY(Hypot, hypot(a, b));
 SORUS_BINARY(Copysign, copysign(a, b));

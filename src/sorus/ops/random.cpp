@@ -10,6 +10,21 @@
 #include "sorus/ops/write.h"
 
 namespace sorus::prim {
+namespace {
+
+Tensor dropout_factors(const Tensor& key, const Draw& mask, double p) {
+  const Tensor draws =
+      apply_one(random_uniform, {key}, Draw{mask.shape, DType::Float32, mask.device});
+  return ops::where(ops::greater_equal(draws, p),
+                    Tensor::scalar(p < 1 ? 1 / (1 - p) : 0, mask.dtype), 0);
+}
+
+}  // namespace
+
+void require_probability(std::string_view operation, double p) {
+  if (p >= 0 && p <= 1) return;
+  throw value_error(operation, ": the probability is ", p, ".").fix("choose one from 0 to 1.");
+}
 
 constinit const Primitive next_key{
     .name = "next_key",
@@ -27,6 +42,27 @@ constinit const Primitive random_uniform{
           call.outputs.push_back({shape, dtype});
         },
     .placement = Placement::WithInputs,
+};
+
+constinit const Primitive dropout{
+    .name = "dropout",
+    .shape_rule =
+        [](Call& call) {
+          like_input<kFloats>(call);
+          call.outputs.push_back(spec_of(call.inputs[1]));
+        },
+    .derivative = [](const Backward& backward) -> Tensors {
+      return {apply_one(dropout, {backward.gradient(), backward.outputs[1]}, backward.attributes)};
+    },
+    .shaping = Shaping::Keeps,
+    .decomposition = [](const Call& call) -> Tensors {
+      const Tensor x = ops::widen(call.inputs[0]);
+      const Tensor& key = call.inputs[1];
+      const Tensor factors =
+          dropout_factors(key, {x.shape(), x.dtype(), call.device}, call.get<double>());
+      return {ops::cast(x * factors, call.outputs[0].dtype), key};
+    },
+    .auxiliary_outputs = 1,
 };
 
 }  // namespace sorus::prim
@@ -97,12 +133,11 @@ Tensor random_integers(int64_t low, int64_t high, const Dims& shape, DType dtype
 
 Tensor dropout(const Tensor& x, double p, const Dims& mask_shape, const Generator& generator) {
   prim::require_dtype("dropout", x, prim::kFloats);
-  if (!(p >= 0 && p <= 1)) {
-    throw value_error("dropout: the probability is ", p, ".").fix("choose one from 0 to 1.");
-  }
+  prim::require_probability("dropout", p);
   if (p == 0) return x;
-  const Tensor kept = greater_equal(draw(mask_shape, DType::Float32, generator, x.device()), p);
-  return x * where(kept, Tensor::scalar(p < 1 ? 1 / (1 - p) : 0, x.dtype()), 0);
+  const Tensor key = generator.next_key();
+  if (mask_shape == x.shape()) return apply_one(prim::dropout, {x, key}, p);
+  return x * prim::dropout_factors(key, {mask_shape, x.dtype(), x.device()}, p);
 }
 
 }  // namespace sorus::ops

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "sorus/core/primitive.h"
 
 namespace sorus::prim {
@@ -16,6 +18,13 @@ struct Draw {
 // stream, or from words 2i and 2i + 1 for 64-bit dtypes.
 extern const Primitive next_key;        // (state) -> the state, whose stream then advances
 extern const Primitive random_uniform;  // (key; Draw of float32, float64 in [0, 1), or any uint64)
+// Keeps element i if that of a float32 draw is at least p. No mask is stored: the gradient is the
+// same call, for which the key is passed on.
+extern const Primitive dropout;  // (x, key; double p) -> y, key
+
+void require_probability(std::string_view operation, double p);
+// Keys stay on the host, where a GPU's kernel takes them as arguments.
+inline bool is_key(const Tensor& x) { return x.dtype() == DType::UInt64; }
 
 }  // namespace sorus::prim
 

@@ -26,8 +26,7 @@ constinit const Primitive softmax{
     .name = "softmax",
     .shape_rule = like_input<kFloats>,
     .derivative = [](const Backward& backward) -> Tensors {
-      const Tensor& y = backward.outputs[0];
-      return {y * (backward.gradient() - row_sums(backward.gradient() * y))};
+      return {apply_one(softmax_grad, {backward.gradient(), backward.outputs[0]})};
     },
     .saves = Saves::Outputs,
     .labels = row_labels,
@@ -35,6 +34,18 @@ constinit const Primitive softmax{
     .decomposition = [](const Call& call) -> Tensors {
       const Tensor powers = ops::exp(below_row_maximum(call.inputs[0]));
       return {powers / row_sums(powers)};
+    },
+};
+
+constinit const Primitive softmax_grad{
+    .name = "softmax_grad",
+    .shape_rule = like_input<kFloats>,
+    .labels = row_labels,
+    .shaping = Shaping::Keeps,
+    .decomposition = [](const Call& call) -> Tensors {
+      const Tensor& g = call.inputs[0];
+      const Tensor& y = call.inputs[1];
+      return {y * (g - row_sums(g * y))};
     },
 };
 

@@ -5,6 +5,7 @@
 namespace sorus::prim {
 
 extern const Primitive softmax, log_softmax;  // (x), over the last axis
+extern const Primitive softmax_grad;          // (gradient, softmax's result)
 
 }  // namespace sorus::prim
 

@@ -1,6 +1,6 @@
 """One record per operator. test_generated.py derives every test from these."""
 
-from . import arrays, elementwise, host, indexing, neural, ordering
+from . import arrays, elementwise, host, indexing, neural, ordering, transformer
 
 RECORDS = [
     *elementwise.RECORDS,
@@ -9,4 +9,5 @@ RECORDS = [
     *indexing.RECORDS,
     *neural.RECORDS,
     *ordering.RECORDS,
+    *transformer.RECORDS,
 ]

@@ -78,6 +78,8 @@ class Record:
     refused: tuple = ()
     result_dtype: Callable = lambda dtype: dtype
     differentiable: bool = True
+    # Under vmap, each example then gets draws of its own.
+    draws: bool = False
     # (sample, exception, pattern of the message)
     bad: Sequence[tuple] = ()
 

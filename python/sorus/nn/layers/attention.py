@@ -93,31 +93,37 @@ class MultiheadAttention(Cell):
         self._check_inputs(query, key, value)
         q, k, v = map(self._batch_major, self._project(query, key, value))
         batch, queries, keys = *q.shape[:2], k.shape[1]
-        q = self._heads(q) / math.sqrt(self.head_dim)
+        q = self._heads(q)
         k, v = self._heads(self._extend(k, self.bias_k)), self._heads(self._extend(v, self.bias_v))
-        scores = _core.matmul(q, k, False, True)
-        masks = []
+        bias = None
         if attn_mask is not None:
             shapes = (queries, keys), (batch * self.num_heads, queries, keys)
-            mask = _as_addend("attn_mask", attn_mask, scores.dtype, *shapes)
+            mask = _as_addend("attn_mask", attn_mask, q.dtype, *shapes)
             leading = (batch, self.num_heads) if mask.ndim == 3 else (1, 1)
-            masks.append(_core.reshape(mask, (*leading, queries, keys)))
+            bias = _core.reshape(mask, (*leading, queries, keys))
         if key_padding_mask is not None:
             shape = (batch, keys) if query.ndim == 3 else (keys,)
-            mask = _as_addend("key_padding_mask", key_padding_mask, scores.dtype, shape)
-            masks.append(_core.reshape(mask, (batch, 1, 1, keys)))
-        for mask in masks:
-            scores = scores + _core.pad(mask, (0, 0, 0, 0), (0, 0, 0, k.shape[2] - keys), 0)
-        weights = _core.softmax(scores, -1)
-        if self.training and self.dropout:
-            weights = dropout(weights, self.dropout)
-        mixed = _core.flatten(_core.swap_axes(_core.matmul(weights, v), 1, 2), 2, 3)
-        output = self.out_proj(mixed[0] if query.ndim == 2 else self._batch_major(mixed))
+            mask = _as_addend("key_padding_mask", key_padding_mask, q.dtype, shape)
+            mask = _core.reshape(mask, (batch, 1, 1, keys))
+            bias = mask if bias is None else bias + mask
+        if bias is not None and k.shape[2] > keys:
+            bias = _core.pad(bias, (0, 0, 0, 0), (0, 0, 0, k.shape[2] - keys), 0)
+        scale, dropped = 1 / math.sqrt(self.head_dim), self.dropout if self.training else 0
         if not need_weights:
-            return (output,)
+            return (self._joined(_core.attention(q, k, v, bias, scale, None, dropped), query),)
+        scores = _core.matmul(q * scale, k, False, True)
+        weights = _core.softmax(scores if bias is None else scores + bias, -1)
+        if dropped:
+            weights = dropout(weights, dropped)
+        output = self._joined(_core.matmul(weights, v), query)
         if average_attn_weights:
             weights = _core.mean(weights, 1)
         return output, weights[0] if query.ndim == 2 else weights
+
+    def _joined(self, heads: Tensor, query: Tensor) -> Tensor:
+        mixed = _core.flatten(_core.swap_axes(heads, 1, 2), 2, 3)
+        output: Tensor = self.out_proj(mixed[0] if query.ndim == 2 else self._batch_major(mixed))
+        return output
 
     def _check_inputs(self, query: Tensor, key: Tensor, value: Tensor) -> None:
         rank = len(_check.shape("query", query, 2, 3))

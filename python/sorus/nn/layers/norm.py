@@ -12,7 +12,7 @@ from sorus.dtype import Type, float32
 from sorus.initializer import Init
 from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import parameter
-from sorus.ops.nn.norm import group_norm, lrn, standardize, standardize_with_moments
+from sorus.ops.nn.norm import group_norm, lrn
 
 
 class _BatchNorm(Cell):
@@ -159,8 +159,10 @@ class LayerNorm(Cell):
         spanned = shape[_core.wrap_axis("LayerNorm", self.begin_params_axis, len(shape)) :]
         if math.prod(spanned) != self.gamma.size:
             raise self._mismatch(check, input_x, spanned)
-        gamma, beta = _core.reshape(self.gamma, spanned), _core.reshape(self.beta, spanned)
-        return standardize(input_x, first_axis, gamma, beta, self.epsilon)
+        gamma, beta = (
+            p if p.shape == spanned else _core.reshape(p, spanned) for p in (self.gamma, self.beta)
+        )
+        return _core.layer_norm(input_x, first_axis, gamma, beta, self.epsilon)[0]
 
     def _mismatch(self, check: Check, x: Tensor, spanned: tuple[int, ...]) -> ValueError:
         axis = -self.gamma.ndim
@@ -253,7 +255,7 @@ class _InstanceNorm(Cell):
         _require_channels(check, x, "num_features", self.num_features)
         shape = (self.num_features, *[1] * self._rank)
         gamma, beta = _core.reshape(self.gamma, shape), _core.reshape(self.beta, shape)
-        y, mean, variance = standardize_with_moments(x, 2, gamma, beta, self.eps)
+        y, mean, variance = _core.layer_norm(x, 2, gamma, beta, self.eps)
         if self.training and x.size:
             self._track(self.moving_mean, mean)
             self._track(self.moving_variance, variance * (pixels / max(pixels - 1, 1)))

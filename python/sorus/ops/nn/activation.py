@@ -6,8 +6,6 @@ So no branch here may overflow, even where it is unused.
 
 from __future__ import annotations
 
-import math
-
 from sorus import _core
 from sorus._check import Check, Ints
 from sorus._core import sigmoid, where
@@ -90,10 +88,8 @@ def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """x times the normal distribution function, which "tanh" approximates."""
-    if Check("gelu").choice("approximate", approximate, ("none", "tanh")) == "none":
-        return widened(lambda x: x * (0.5 + 0.5 * _core.erf(x * math.sqrt(0.5))), input)
-    scale = math.sqrt(8 / math.pi)  # (1 + tanh(u)) / 2 is sigmoid(2u)
-    return widened(lambda x: x * sigmoid(x * (scale + scale * 0.044715 * x * x)), input)
+    is_exact = Check("gelu").choice("approximate", approximate, ("none", "tanh")) == "none"
+    return _core.gelu(input) if is_exact else _core.tanh_gelu(input)
 
 
 def fast_gelu(x: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The attention functions of language models. They hold the whole matrix of scores.
+"""The attention functions of language models.
 
 A layout names the axes: Batch, Sequence, Number of heads, and a head's Depth; H is N and D in one
 axis, and T is the sequences of a batch end to end. A mask hides a key where it is not 0.
@@ -14,9 +14,8 @@ from typing import Any
 from sorus import _core
 from sorus._check import Check, Ints
 from sorus._tensor import Tensor
-from sorus.dtype import int64
+from sorus.dtype import float32, int64
 from sorus.ops.array._axes import counting
-from sorus.ops.nn.drop import dropout
 from sorus.ops.nn.sampling import grid_sample
 
 __all__ = [
@@ -47,7 +46,7 @@ def _by_heads(
                 wanted = f"a last axis that holds heads of depth {depth}"
                 raise check.shape_refusal(name, x, wanted, "check the number of heads.")
             named[name] = x.reshape(*x.shape[:-1], x.shape[-1] // depth, depth)
-    q, k, v = (_core.widen(x).permute(_ORDERS[layout]) for x in named.values())
+    q, k, v = (x.astype(query.dtype).permute(_ORDERS[layout]) for x in named.values())
     check.exact_shape("query, as BNSD,", q, "batch", heads, "queries", "depth")
     shared = check.exact_shape("key, as BNSD,", k, len(q), "heads", "keys", q.shape[3])[1]
     check.exact_shape("value, as BNSD,", v, *k.shape[:3], "depth")
@@ -58,9 +57,9 @@ def _by_heads(
     return q, k, v
 
 
-def _in_layout(layout: str, x: Tensor, like: Tensor) -> Tensor:
+def _in_layout(layout: str, x: Tensor) -> Tensor:
     x = x.permute([_ORDERS[layout].index(axis) for axis in range(4)])
-    return (x.flatten(-2) if layout.endswith("h") else x).astype(like.dtype)
+    return x.flatten(-2) if layout.endswith("h") else x
 
 
 def _fitted(check: Check, name: str, x: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -71,42 +70,58 @@ def _fitted(check: Check, name: str, x: Tensor, shape: tuple[int, ...]) -> Tenso
     return x
 
 
-def _hidden(
-    check: Check,
-    scores: Tensor,
-    mask: Tensor | None,
-    mode: int,
-    before: int,
-    after: int,
-    surplus: int | Tensor,
-) -> Tensor:
-    """Apply `sparse_mode`: 0 is the mask within a band, and 1 the mask alone.
+class _Sight:
+    """Which keys each query sees, and what is added to their scores."""
 
-    2 and 3 are causal, and 4 is a band; their mask is a fixed triangle, which is not read. 3 and 4
-    set the last query against the last key, of which there are `surplus` more; the others set the
-    first against the first.
-    """
-    mode = check.integer("sparse_mode", mode, 0, 4)
-    queries, keys = scores.shape[-2:]
-    ahead = counting(keys) - counting(queries)[:, None] - surplus * int(mode >= 3)
-    if mode in (2, 3):
-        return ahead > 0
-    astray = (ahead > check.integer("next_tokens", after)) | (
-        -ahead > check.integer("pre_tokens", before)
-    )
-    if mode == 4:
-        return astray
-    if mask is None:
-        return Tensor(False)
-    marked = _fitted(check, "attn_mask", mask, scores.shape) != 0
-    return marked | astray if mode == 0 else marked
+    def __init__(self, check: Check, q: Tensor, k: Tensor) -> None:
+        self._check = check
+        self._shape = (*q.shape[:3], k.shape[2])
+        self._lookahead: int | None = None
+        self._hidden: Tensor | None = None
+        self._shift: Tensor | None = None
 
+    def shift(self, name: str, amounts: Tensor) -> None:
+        amounts = _fitted(self._check, name, amounts, self._shape)
+        self._shift = amounts if amounts.dtype.is_floating_point else amounts.astype(float32)
 
-def _shares(scores: Tensor, hidden: Tensor) -> Tensor:
-    """A softmax, but zeros for a query from which every key is hidden."""
-    is_blind = hidden.all(-1, True) if hidden.ndim else hidden
-    shares = _core.softmax(_core.where(hidden & ~is_blind, -math.inf, scores), -1)
-    return _core.where(is_blind, 0, shares)
+    def hide(self, flags: Tensor) -> None:
+        self._hidden = flags if self._hidden is None else self._hidden | flags
+
+    def limit(
+        self, mask: Tensor | None, mode: int, before: int, after: int, surplus: int | Tensor
+    ) -> None:
+        """Apply `sparse_mode`: 0 is the mask within a band, and 1 the mask alone.
+
+        2 and 3 are causal, and 4 is a band; their mask is a fixed triangle, which is not read. 3
+        and 4 set the last query against the last key, of which there are `surplus` more; the others
+        set the first against the first.
+        """
+        check = self._check
+        mode = check.integer("sparse_mode", mode, 0, 4)
+        if mode in (2, 3):
+            before, after = _UNLIMITED, 0
+        before, after = check.integer("pre_tokens", before), check.integer("next_tokens", after)
+        if mode < 2 and mask is not None:
+            self.hide(_fitted(check, "attn_mask", mask, self._shape) != 0)
+        if mode > 1 or (mode == 0 and mask is not None):
+            self._keep_band(before, after, surplus if mode >= 3 else 0)
+
+    def _keep_band(self, before: int, after: int, centre: int | Tensor) -> None:
+        queries, keys = self._shape[2:]
+        if isinstance(centre, int):
+            self._lookahead = centre + after
+            if centre - before <= 1 - queries:
+                return
+        ahead = counting(keys) - counting(queries)[:, None] - centre
+        self.hide((ahead > after) | (-ahead > before))
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, scale: float, dropped: float = 0) -> Tensor:
+        """A query from which every key is hidden gets zeros."""
+        bias = self._shift
+        if self._hidden is not None:
+            shown = _core.full((), 0, float32) if bias is None else bias
+            bias = _core.where(self._hidden, -math.inf, shown)
+        return _core.attention(q, k, v, bias, scale, self._lookahead, dropped, True)
 
 
 def _absent(check: Check, **arguments: object) -> None:
@@ -153,12 +168,12 @@ def flash_attention_score(
 
     def attend(layout: str, *inputs: Tensor) -> Tensor:
         q, k, v = _by_heads(check, layout, head_num, *inputs)
-        scores = _core.matmul(q * check.number("scalar_value", scalar_value), k, False, True)
+        sight = _Sight(check, q, k)
         if real_shift is not None:
-            scores = scores + _fitted(check, "real_shift", real_shift, scores.shape).astype(q.dtype)
-        surplus = k.shape[2] - q.shape[2]
-        hidden = _hidden(check, scores, attn_mask, sparse_mode, pre_tokens, next_tokens, surplus)
-        return _in_layout(layout, dropout(_shares(scores, hidden), dropped, dropped > 0) @ v, query)
+            sight.shift("real_shift", real_shift)
+        sight.limit(attn_mask, sparse_mode, pre_tokens, next_tokens, k.shape[2] - q.shape[2])
+        scale = check.number("scalar_value", scalar_value)
+        return _in_layout(layout, sight.attend(q, k, v, scale, dropped))
 
     if layout != "tnd":
         _absent(check, actual_seq_qlen=actual_seq_qlen, actual_seq_kvlen=actual_seq_kvlen)
@@ -172,15 +187,13 @@ def flash_attention_score(
     return _core.concat(parts, 0)
 
 
-def _past_the_end(check: Check, name: str, lengths: Lengths, batch: int, size: int) -> Tensor:
-    """Return (batch, 1, 1, size) flags."""
-    if lengths is None:
-        lengths = size
+def _lengths(check: Check, name: str, lengths: Ints | Tensor, batch: int, size: int) -> Tensor:
+    """Return them as (batch, 1, 1, 1)."""
     if not isinstance(lengths, Tensor):
         lengths = Tensor(check.integers(name, lengths, batch, least=0), int64)
     check.exact_shape(name, lengths, batch)
     check.counts(name, lengths, size)
-    return counting(size) >= lengths[:, None, None, None]
+    return lengths.astype(int64)[:, None, None, None]
 
 
 def prompt_flash_attention(
@@ -214,17 +227,21 @@ def prompt_flash_attention(
     shared = key.shape[-1] // q.shape[3] if layout.endswith("h") else key.shape[layout.index("n")]
     if (num_key_value_heads or num_heads) != shared:
         raise check.refusal(ValueError, "num_key_value_heads", num_key_value_heads, str(shared))
-    scores = _core.matmul(q * check.number("scale_value", scale_value), k, False, True)
-    batch, _, queries, keys = scores.shape
+    batch, _, queries, keys = *q.shape[:3], k.shape[2]
+    sight = _Sight(check, q, k)
     if pse_shift is not None:
         check.shape("pse_shift", pse_shift, 4)
-        shift = _fitted(check, "pse_shift", pse_shift[..., :queries, :keys], scores.shape)
-        scores = scores + shift.astype(q.dtype)
-    idle = _past_the_end(check, "actual_seq_lengths", actual_seq_lengths, batch, queries)
-    unused = _past_the_end(check, "the keys' lengths", actual_seq_lengths_kv, batch, keys)
-    surplus = (~unused).sum(-1, keepdim=True) - (~idle).sum(-1, keepdim=True)
-    hidden = _hidden(check, scores, attn_mask, sparse_mode, pre_tokens, next_tokens, surplus)
-    return _in_layout(layout, _shares(scores, hidden | idle.swapaxes(2, 3) | unused) @ v, query)
+        sight.shift("pse_shift", pse_shift[..., :queries, :keys])
+    asking: int | Tensor = queries
+    asked: int | Tensor = keys
+    if actual_seq_lengths is not None:
+        asking = _lengths(check, "actual_seq_lengths", actual_seq_lengths, batch, queries)
+        sight.hide(counting(queries)[:, None] >= asking)
+    if actual_seq_lengths_kv is not None:
+        asked = _lengths(check, "the keys' lengths", actual_seq_lengths_kv, batch, keys)
+        sight.hide(counting(keys) >= asked)
+    sight.limit(attn_mask, sparse_mode, pre_tokens, next_tokens, asked - asking)
+    return _in_layout(layout, sight.attend(q, k, v, check.number("scale_value", scale_value)))
 
 
 def incre_flash_attention(

@@ -5,7 +5,6 @@ from __future__ import annotations
 from sorus import _core
 from sorus._check import Check, Ints
 from sorus._tensor import Tensor
-from sorus.errors import error
 from sorus.ops.nn._precision import widened
 from sorus.ops.nn._window import geometry
 
@@ -43,33 +42,6 @@ def batch_norm(
     )
 
 
-def standardize_with_moments(
-    x: Tensor, first_axis: int, weight: Tensor | None, bias: Tensor | None, epsilon: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the result of `standardize`, and the mean and variance that it removed."""
-    if not x.dtype.is_floating_point:
-        cause = f"Layer normalisation needs floating-point values, but its input is {x.dtype.name}."
-        notes = [_core.dtype_history("The input", x)]
-        raise error(TypeError, cause, notes=notes, fix="cast it with astype(mindspore.float32).")
-    axes, wide = tuple(range(first_axis, x.ndim)), _core.widen(x)
-    mean = _core.mean(wide, axes, True)
-    centred = wide - mean
-    variance = _core.mean(_core.square(centred), axes, True)
-    y = centred * _core.rsqrt(variance + epsilon)
-    if weight is not None:
-        y = y * _core.cast(weight, y.dtype)
-    if bias is not None:
-        y = y + _core.cast(bias, y.dtype)
-    return _core.cast(y, x.dtype), mean, variance
-
-
-def standardize(
-    x: Tensor, first_axis: int, weight: Tensor | None, bias: Tensor | None, epsilon: float
-) -> Tensor:
-    """Give the axes from `first_axis` on a mean of 0 and a variance of 1, then scale and shift."""
-    return standardize_with_moments(x, first_axis, weight, bias, epsilon)[0]
-
-
 def layer_norm(
     input: Tensor,
     normalized_shape: Ints,
@@ -86,7 +58,8 @@ def layer_norm(
     for name, tensor in (("weight", weight), ("bias", bias)):
         if tensor is not None and check.shape(name, tensor) != sizes:
             raise check.shape_refusal(name, tensor, f"the shape {sizes}", "reshape it.")
-    return standardize(input, input.ndim - len(sizes), weight, bias, check.number("eps", eps, 0))
+    first = input.ndim - len(sizes)
+    return _core.layer_norm(input, first, weight, bias, check.number("eps", eps, 0))[0]
 
 
 def group_norm(
@@ -114,7 +87,8 @@ def group_norm(
     # Splitting the channel axis alone is a view, also of images that lie channels-last.
     grouped = _core.reshape(input, (batch, groups, channels // groups, *sizes))
     affine = per_channel("weight", weight), per_channel("bias", bias)
-    return _core.reshape(standardize(grouped, 2, *affine, check.number("eps", eps, 0)), input.shape)
+    y = _core.layer_norm(grouped, 2, *affine, check.number("eps", eps, 0))[0]
+    return _core.reshape(y, input.shape)
 
 
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
@@ -123,10 +97,9 @@ def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, T
     check.floats("x", x)
     first = max(x.ndim - len(check.shape("gamma", gamma)), 0)
     check.exact_shape("gamma", gamma, *x.shape[first:])
-    wide = _core.widen(x)
-    mean_square = _core.mean(_core.square(wide), tuple(range(first, x.ndim)), True)
-    factor = _core.rsqrt(mean_square + check.number("epsilon", epsilon, 0))
-    return _core.cast(wide * factor * gamma, x.dtype), factor
+    epsilon = check.number("epsilon", epsilon, 0)
+    y, _, mean_square = _core.layer_norm(x, first, gamma, None, epsilon, centres=False)
+    return y, _core.rsqrt(mean_square + epsilon)
 
 
 def add_layer_norm(
@@ -144,7 +117,7 @@ def add_layer_norm(
     for name, weight in (("gamma", gamma), ("beta", beta)):
         check.exact_shape(name, weight, *x.shape[first:])
     epsilon = check.number("epsilon", epsilon, 0)
-    y, mean, variance = standardize_with_moments(x, first, gamma, beta, epsilon)
+    y, mean, variance = _core.layer_norm(x, first, gamma, beta, epsilon)
     return y, mean, _core.rsqrt(variance + epsilon), x
 
 

@@ -1,6 +1,7 @@
 // Element-wise functions, reductions and random bits.
 
 #include "sorus/cpu/simd/kernels.h"
+#include "sorus/cpu/simd/philox.h"
 #include "sorus/cpu/simd/vec_math.h"
 
 namespace sorus::cpu::SORUS_ISA {
@@ -16,9 +17,15 @@ bool is_called(const char* name) {
 // For functions that the compiler cannot vectorise by itself.
 template <class Function>
 void vector_loop(void* out, const void* const* inputs, int64_t count) {
-  const auto* in = static_cast<const float*>(inputs[0]);
+  const auto* first = static_cast<const float*>(inputs[0]);
+  const auto* last = static_cast<const float*>(inputs[Function::kArity - 1]);
+  auto* results = static_cast<float*>(out);
   for_each_vector(0, count, [=](int64_t i, auto n) {
-    Function::apply(Vec::load(in + i, n)).store(static_cast<float*>(out) + i, n);
+    if constexpr (Function::kArity == 1) {
+      Function::apply(Vec::load(last + i, n)).store(results + i, n);
+    } else {
+      Function::apply(Vec::load(first + i, n), Vec::load(last + i, n)).store(results + i, n);
+    }
   });
 }
 
@@ -28,7 +35,8 @@ BlockLoop find_loop(const char* name) {
       Neg(), Abs(), Sign(), Floor(), Round(), Sqrt(), Relu(), Add(), Sub(), Mul(), Div(), Maximum(),
       Minimum(), KeepWherePositive(), Equal(), NotEqual(), Less(), LessEqual(), Where());
   [&]<class... F>(F...) { ((loop = is_called<F>(name) ? vector_loop<F> : loop), ...); }(
-      Exp(), Expm1(), Log(), Log1p(), Tanh(), Erf(), Sigmoid());
+      Exp(), Expm1(), Log(), Log1p(), Tanh(), Erf(), Sigmoid(), Gelu(), TanhGelu(), GeluGrad(),
+      TanhGeluGrad());
   return loop;
 }
 
@@ -82,7 +90,12 @@ ReduceLoop<float> find_reduction(const char* name) {
 }
 
 void philox(uint32_t* words, Philox generator, uint64_t first_block, int64_t blocks) {
-  for (int64_t i = 0; i < blocks; ++i) {
+  const PhiloxLanes lanes(generator);
+  int64_t i = 0;
+  for (; 4 * i + kPhiloxWords <= 4 * blocks; i += kPhiloxWords / 4) {
+    lanes.draw(words + 4 * i, first_block + i);
+  }
+  for (; i < blocks; ++i) {
     const Philox::Block block = generator.block(first_block + i);
     for (int j = 0; j < 4; ++j) words[4 * i + j] = block.word[j];
   }

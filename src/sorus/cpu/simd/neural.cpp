@@ -1,7 +1,7 @@
 // Softmax, cross entropy, normalisation and pooling.
 
 #include "sorus/cpu/simd/kernels.h"
-#include "sorus/cpu/simd/vec_math.h"
+#include "sorus/cpu/simd/row_sums.h"
 
 namespace sorus::cpu::SORUS_ISA {
 namespace {
@@ -13,19 +13,16 @@ struct RowSum {
 
 // Also keeps the terms of the sum, if `terms` is not null.
 SORUS_INLINE RowSum sum_exponentials(float* terms, const float* row, int64_t columns) {
-  Vec running = -kInfinity;
-  for_each_vector(0, columns, [&](int64_t j, auto n) {
-    const Vec x = Vec::load(row + j, n);
-    running = select(first_lanes(n) & (x > running), x, running);
-  });
-  const float largest = across_lanes<math::Maximum>(running);
-  Vec sum = 0.F;
-  for_each_vector(0, columns, [&](int64_t j, auto n) {
-    const Vec term = exp(Vec::load(row + j, n) - largest);
+  const float largest =
+      row_maximum(columns, -kInfinity, [=](int64_t j, int64_t n) { return Vec::load(row + j, n); });
+  const float sum = row_sum(columns, [=](int64_t j, int64_t n) {
+    // The next row comes from memory while this one is computed.
+    __builtin_prefetch(row + columns + j, 0, 2);
+    const Vec term = exp_of_negative(Vec::load(row + j, n) - largest);
     if (terms) term.store(terms + j, n);
-    sum = sum + select(first_lanes(n), term, 0.F);
+    return term;
   });
-  return {largest, across_lanes<math::Add>(sum)};
+  return {largest, sum};
 }
 
 SORUS_INLINE void scaled_softmax(float* out, const float* row, int64_t columns, float factor) {
@@ -34,12 +31,12 @@ SORUS_INLINE void scaled_softmax(float* out, const float* row, int64_t columns, 
                   [=](int64_t j, auto n) { (Vec::load(out + j, n) * scale).store(out + j, n); });
 }
 
-void softmax(float* out, const float* in, int64_t rows, int64_t columns) {
+[[gnu::flatten]] void softmax(float* out, const float* in, int64_t rows, int64_t columns) {
   for (int64_t i = 0; i < rows; ++i)
     scaled_softmax(out + i * columns, in + i * columns, columns, 1);
 }
 
-void log_softmax(float* out, const float* in, int64_t rows, int64_t columns) {
+[[gnu::flatten]] void log_softmax(float* out, const float* in, int64_t rows, int64_t columns) {
   for (int64_t i = 0; i < rows; ++i, in += columns, out += columns) {
     const RowSum row = sum_exponentials(nullptr, in, columns);
     const float log_sum = __builtin_logf(row.sum);
@@ -49,8 +46,8 @@ void log_softmax(float* out, const float* in, int64_t rows, int64_t columns) {
   }
 }
 
-void cross_entropy(float* losses, const float* logits, const int64_t* labels, int64_t rows,
-                   int64_t columns) {
+[[gnu::flatten]] void cross_entropy(float* losses, const float* logits, const int64_t* labels,
+                                    int64_t rows, int64_t columns) {
   for (int64_t i = 0; i < rows; ++i, logits += columns) {
     losses[i] = 0;
     if (labels[i] < 0) continue;
@@ -59,8 +56,8 @@ void cross_entropy(float* losses, const float* logits, const int64_t* labels, in
   }
 }
 
-void cross_entropy_grad(float* out, const float* gradients, const float* logits,
-                        const int64_t* labels, int64_t rows, int64_t columns) {
+[[gnu::flatten]] void cross_entropy_grad(float* out, const float* gradients, const float* logits,
+                                         const int64_t* labels, int64_t rows, int64_t columns) {
   for (int64_t i = 0; i < rows; ++i, logits += columns, out += columns) {
     if (labels[i] < 0) {
       __builtin_memset(out, 0, columns * sizeof(float));

@@ -56,6 +56,17 @@ struct Exponential {
 
 SORUS_INLINE Vec exp(Vec x) { return Exponential(clamped(x, -105, 89)).value(); }
 
+// In half the operations, for x up to 1. What would be subnormal, and slow to compute with, is 0.
+SORUS_INLINE Vec exp_of_negative(Vec x) {
+  const Vec rounder = 0x1.8p23F + 127;  // leaves the biased exponent in the low bits
+  const Vec shifted = x * std::numbers::log2e_v<float> + rounder;
+  const Vec n = shifted - rounder;
+  const Vec r = x - n * kLn2High - n * kLn2Low;
+  const Vec mantissa = polynomial(r, 1.F, 1.F, 0.499999934F, 0.166665205F, 0.0416683884F,
+                                  0.00836872791F, 0.00138146356F);
+  return select(x < -87.F, 0.F, mantissa * Vec::from_bits(shifted.bits() << 23));
+}
+
 SORUS_INLINE Vec expm1(Vec x) {
   const Exponential e(clamped(x, -20, 89));
   const Vec power = e.low * e.high;
@@ -95,6 +106,20 @@ SORUS_INLINE Vec erf(Vec x) {
       1.F - exp(polynomial(a - 1.F, -1.84960555F, -2.63896556F, -0.843130543F, -0.0414556692F,
                            0.00981728839F, -0.00177260206F, 0.000171523692F));
   return with_sign_of(select(a < 1.F, near, far), x);
+}
+
+SORUS_INLINE Vec normal_density(Vec x) {
+  return exp_of_negative(x * x * -0.5F) * static_cast<float>(math::kNormalPeak);
+}
+
+// The tail is the density times a fit of Mills' ratio, so it keeps its relative accuracy, and
+// GELU's gradient needs one exponential.
+SORUS_INLINE Vec normal_distribution(Vec x) {
+  const Vec t = 1.F / (magnitude(x) * 0.3125F + 1.F);
+  const Vec tail = exp_of_negative(x * x * -0.5F) * t *
+                   polynomial(t, 0.124665288F, 0.124860729F, 0.109923449F, 0.10461933F,
+                              -0.00312213205F, 0.138911762F, -0.13500282F, 0.0351444952F);
+  return select(x < 0.F, tail, 1.F - tail);
 }
 
 }  // namespace sorus::cpu::SORUS_ISA

@@ -13,7 +13,6 @@ from sorus.dtype import float32
 from sorus.ops import nn
 from sorus.ops.nn._formats import in_format
 from sorus.ops.nn._precision import widened
-from sorus.ops.nn.norm import standardize_with_moments
 from sorus.ops.primitives.base import Computation, Table
 from sorus.seed import generator_for
 
@@ -70,8 +69,7 @@ def _layer_norm(
     sizes = x.shape[check.integer("begin_params_axis", begin_params_axis, -rank, rank - 1) :]
     check.exact_shape("gamma", gamma, *sizes)
     check.exact_shape("beta", beta, *sizes)
-    y, *moments = standardize_with_moments(x, first, gamma, beta, check.number("epsilon", epsilon))
-    mean, variance = map(_core.stop_gradient, moments)
+    y, mean, variance = _core.layer_norm(x, first, gamma, beta, check.number("epsilon", epsilon))
     return y, mean, variance
 
 
