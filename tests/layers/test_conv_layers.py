@@ -139,3 +139,11 @@ def test_copies_compute_the_same():
     x = tensor(normal(1, 1, 6, 6))
     for twin in (copy.deepcopy(net), pickle.loads(pickle.dumps(net))):
         assert_close(twin(x), net(x).asnumpy(), 0)
+
+
+@pytest.mark.cpu_only
+def test_a_strided_pointwise_layer_on_few_channels():
+    layer, x = nn.Conv2d(3, 48, 1, 2), ops.randn(2, 3, 224, 224)
+    (gradient,) = sorus.grad(lambda: layer(x).sum(), None, layer.trainable_params())()
+    expected = x.asnumpy()[:, :, ::2, ::2].sum((0, 2, 3), np.float64)
+    np.testing.assert_allclose(gradient.asnumpy()[:, :, 0, 0], [expected] * 48, atol=0.01)

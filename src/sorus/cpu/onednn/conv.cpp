@@ -36,6 +36,13 @@ Tensor room_for(const Description& description) {
   return Tensor::empty({static_cast<int64_t>(description.get_size())}, DType::UInt8);
 }
 
+// With a stride and a part of a block of channels, oneDNN 3.2's 1 x 1 kernel corrupts the heap.
+bool is_unsafe(const dnnl::primitive_desc& chosen, const prim::Conv& conv, const Tensor& input) {
+  constexpr int64_t kWidestBlock = 16;
+  return std::string_view(chosen.impl_info_str()).starts_with("jit_1x1") &&
+         element_count(conv.window.stride) > 1 && input.size(1) / conv.groups % kWidestBlock != 0;
+}
+
 // One direction of one convolution, ready to run. The weight is reordered on every call, between
 // our row-major layout and the blocked one that oneDNN chooses.
 class Plan {
@@ -50,6 +57,7 @@ class Plan {
     const Description any_weight(listed(weight_shape), kFloat, dnnl::memory::format_tag::any);
     const dnnl::primitive_desc chosen = choose(conv.window, tensors, any_weight);
     if (!chosen || std::string_view(chosen.impl_info_str()).starts_with("ref")) return std::nullopt;
+    if (is_unsafe(chosen, conv, tensors.input)) return std::nullopt;
     return Plan(chosen, tensors,
                 {listed(weight_shape), kFloat, listed(contiguous_strides(weight_shape))});
   }
