@@ -19,6 +19,7 @@ file(GLOB kernel_files CONFIGURE_DEPENDS
   ${source_root}/sorus/cuda/kernels/*.h ${source_root}/sorus/cuda/kernels/*.cuh
   ${source_root}/sorus/cuda/kernels/std/[a-z]*)
 foreach(shared core/convert core/half core/inline core/philox ops/element_math ops/higher_math
+    ops/cell_math backend/cell_step
     backend/dropout_rule backend/sort_key backend/sweep backend/uniform backend/update_rule)
   list(APPEND kernel_files ${source_root}/sorus/${shared}.h)
 endforeach()

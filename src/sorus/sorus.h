@@ -20,6 +20,7 @@
 #include "sorus/ops/optimizer.h"
 #include "sorus/ops/pool.h"
 #include "sorus/ops/random.h"
+#include "sorus/ops/recurrent.h"
 #include "sorus/ops/reduce.h"
 #include "sorus/ops/softmax.h"
 #include "sorus/ops/sort.h"

@@ -92,6 +92,28 @@ TEST_F(Kernels, Convolution) {
   }
 }
 
+TEST_F(Kernels, Recurrence) {
+  for (int round = 0; round < 16; ++round) {
+    const prim::Recurrence recurrence{static_cast<math::CellKind>(round % 4), round % 3 == 0};
+    const prim::CellLayout cell(recurrence.cell);
+    const int64_t steps = between(1, 4);
+    const int64_t batch = between(1, 30);
+    const int64_t size = between(1, 70);
+    const int64_t rows = cell.gates * size;
+    const Tensor is_real = ops::mod(ops::reshape(ops::iota(steps * batch), {steps, batch}), 5);
+    std::vector<Tensor> inputs{random({steps, batch, 3}), random({rows, 3}),
+                               random({rows, size}) / 8, random({rows}), random({rows})};
+    for (size_t s = 0; s < cell.states; ++s) inputs.push_back(random({batch, size}));
+    expect_agreement(
+        [&](const auto& x) {
+          const Tensors y = ops::recur(x[0], {x[1], x[2], x[3], x[4]}, TensorSpan(x).subspan(5),
+                                       is_real, recurrence);
+          return y[0] + y.back();
+        },
+        inputs);
+  }
+}
+
 TEST_F(Kernels, Pooling) {
   for (int round = 0; round < 30; ++round) {
     const Window window = random_window(between(1, 3));

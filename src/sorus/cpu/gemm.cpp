@@ -243,4 +243,22 @@ template void gemm(const Product<double>&);
 template void gemm(const Product<int64_t>&);
 template void gemm(const Product<Complex128>&);
 
+RepeatedFactor::RepeatedFactor(Matrix<float> b, int64_t k, int64_t n, int64_t rows,
+                               int64_t products)
+    : b_(b), k_(k), n_(n) {
+  if (rows < 4 || products < 2) return;
+  packed_ = Tensor::empty({k, ceil_div(n, simd().width) * simd().width}, DType::Float32);
+  simd().pack_factor(packed_.data<float>(), b, k, n);
+}
+
+void RepeatedFactor::multiply(Matrix<float> a, int64_t rows, float* c, int64_t c_stride,
+                              const float* bias) const {
+  const Product<float> p{rows, n_, k_, a, b_, c, c_stride, bias};
+  if (packed_.defined()) {
+    simd().multiply_packed(p, packed_.data<float>());
+  } else {
+    multiply_directly(p);
+  }
+}
+
 }  // namespace sorus::cpu

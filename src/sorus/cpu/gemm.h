@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sorus/core/tensor.h"
 #include "sorus/cpu/simd.h"
 
 namespace sorus::cpu {
@@ -8,5 +9,23 @@ namespace sorus::cpu {
 // `accumulate` with `scale` gives c += scale · a · b in place, and `relu` follows the bias.
 template <class T>
 void gemm(const Product<T>& product);
+
+// The right factor b (k, n) of several products, each with about `rows` rows. It is packed once if
+// that pays, and otherwise read where it lies. All of this is serial, and no size is 0.
+class RepeatedFactor {
+ public:
+  RepeatedFactor() = default;
+  RepeatedFactor(Matrix<float> b, int64_t k, int64_t n, int64_t rows, int64_t products);
+
+  // c = a · b + bias
+  void multiply(Matrix<float> a, int64_t rows, float* c, int64_t c_stride,
+                const float* bias = nullptr) const;
+
+ private:
+  Matrix<float> b_{};
+  int64_t k_ = 0;
+  int64_t n_ = 0;
+  Tensor packed_;
+};
 
 }  // namespace sorus::cpu

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 
+#include "sorus/backend/cell_step.h"
 #include "sorus/backend/sweep.h"
 #include "sorus/backend/update_rule.h"
 #include "sorus/core/philox.h"
@@ -28,6 +29,9 @@ struct Matrix {
   SORUS_INLINE const T* at(int64_t row, int64_t column) const {
     return data + row * row_stride + column * column_stride;
   }
+  SORUS_INLINE Matrix from(int64_t row, int64_t column) const {
+    return {at(row, column), row_stride, column_stride};
+  }
   SORUS_INLINE Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
@@ -42,6 +46,15 @@ struct Product {
   bool accumulate = false;
   T scale = T(1);
   bool relu = false;  // applied last; not for complex numbers
+};
+
+// A rectangle within a matrix.
+struct Patch {
+  int64_t first_row, last_row;
+  int64_t first_column, last_column;
+
+  SORUS_INLINE int64_t rows() const { return last_row - first_row; }
+  SORUS_INLINE int64_t columns() const { return last_column - first_column; }
 };
 
 // The vectors have one entry per column.
@@ -70,9 +83,17 @@ struct SimdKernels {
 
   // `scratch` holds kProductScratch floats. m, n and k are positive.
   void (*multiply)(const Product<float>& product, float* scratch);
+  // For a b (k, n) that serves many products. `packed` holds k rows of whole vectors.
+  void (*pack_factor)(float* packed, Matrix<float> b, int64_t k, int64_t n);
+  // Reads `packed` in place of the product's b.
+  void (*multiply_packed)(const Product<float>& product, const float* packed);
   // out (columns, rows) = inᵀ + bias (rows), which may be null. Without it, any 32 bits pass.
   void (*transpose)(float* out, int64_t out_stride, const float* in, int64_t in_stride,
                     int64_t rows, int64_t columns, const float* bias);
+
+  // The patch is of samples by units.
+  void (*step_forward)(math::CellKind cell, const backend::ForwardStep& step, const Patch& patch);
+  void (*step_backward)(math::CellKind cell, const backend::BackwardStep& step, const Patch& patch);
 
   void (*softmax)(float* out, const float* in, int64_t rows, int64_t columns);
   void (*log_softmax)(float* out, const float* in, int64_t rows, int64_t columns);

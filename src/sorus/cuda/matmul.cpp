@@ -7,6 +7,7 @@
 #include "sorus/backend/arrange.h"
 #include "sorus/cuda/bias.h"
 #include "sorus/cuda/blas.h"
+#include "sorus/cuda/matmul.h"
 #include "sorus/cuda/plans.h"
 #include "sorus/cuda/runtime/launch.h"
 
@@ -54,21 +55,6 @@ Matrices matrices_of(Tensor& x, bool is_transposed) {
   return matrices_of(x, is_transposed);
 }
 
-void multiply(DType dtype, const Product& product) {
-  if (blas::multiply(dtype, product)) return;
-  if (product.bias != nullptr) {
-    Product without_bias = product;
-    without_bias.bias = nullptr;
-    if (blas::multiply(dtype, without_bias)) {
-      add_bias(dtype, product.result, product.batches * product.m, product.n, product.bias);
-      return;
-    }
-  }
-  constexpr KernelSource kProduct{"product.cuh", "product"};
-  const int64_t tiles = ceil_div(product.m, kProductTile) * ceil_div(product.n, kProductTile);
-  launch(kProduct, {dtype}, {blocks_for(tiles, 1), product.batches}, product);
-}
-
 Tensors matmul(const Call& call) {
   const auto& [transpose_a, transpose_b] = call.get<prim::Matmul>();
   const Spec& spec = call.outputs[0];
@@ -105,4 +91,20 @@ Tensors matmul(const Call& call) {
 const KernelTable kKernels{DeviceType::Gpu, {{prim::matmul, matmul}}};
 
 }  // namespace
+
+void multiply(DType dtype, const Product& product) {
+  if (blas::multiply(dtype, product)) return;
+  if (product.bias != nullptr) {
+    Product without_bias = product;
+    without_bias.bias = nullptr;
+    if (blas::multiply(dtype, without_bias)) {
+      add_bias(dtype, product.result, product.batches * product.m, product.n, product.bias);
+      return;
+    }
+  }
+  constexpr KernelSource kProduct{"product.cuh", "product"};
+  const int64_t tiles = ceil_div(product.m, kProductTile) * ceil_div(product.n, kProductTile);
+  launch(kProduct, {dtype}, {blocks_for(tiles, 1), product.batches}, product);
+}
+
 }  // namespace sorus::cuda

@@ -1,6 +1,6 @@
 """One record per operator. test_generated.py derives every test from these."""
 
-from . import arrays, elementwise, host, indexing, neural, ordering, transformer
+from . import arrays, elementwise, host, indexing, neural, ordering, recurrent, transformer
 
 RECORDS = [
     *elementwise.RECORDS,
@@ -9,5 +9,6 @@ RECORDS = [
     *indexing.RECORDS,
     *neural.RECORDS,
     *ordering.RECORDS,
+    *recurrent.RECORDS,
     *transformer.RECORDS,
 ]

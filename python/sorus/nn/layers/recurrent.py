@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,40 +20,17 @@ State = tuple[Tensor, ...]  # the output h, and for an LSTM also the memory c
 
 
 class _Recurrence(NamedTuple):
+    cell: _core.CellKind
     gates: int
     states: int
-    # Takes the input's share of the gates, that of h, and the state. Returns the next state.
-    step: Callable[[Tensor, Tensor, State], State]
 
 
-def _gates(x: Tensor, count: int) -> tuple[Tensor, ...]:
-    return _core.split(x, [x.shape[-1] // count] * count, -1)
-
-
-def _lstm_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-    admit, keep, candidate, emit = _gates(from_input + from_hidden, 4)
-    memory = _core.sigmoid(keep) * state[1] + _core.sigmoid(admit) * _core.tanh(candidate)
-    return _core.sigmoid(emit) * _core.tanh(memory), memory
-
-
-def _gru_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-    reset_x, keep_x, new_x = _gates(from_input, 3)
-    reset_h, keep_h, new_h = _gates(from_hidden, 3)
-    new = _core.tanh(new_x + _core.sigmoid(reset_x + reset_h) * new_h)
-    return (new + _core.sigmoid(keep_x + keep_h) * (state[0] - new),)
-
-
-def _tanh_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-    return (_core.tanh(from_input + from_hidden),)
-
-
-def _relu_step(from_input: Tensor, from_hidden: Tensor, state: State) -> State:
-    return (_core.relu(from_input + from_hidden),)
-
-
-_LSTM = _Recurrence(4, 2, _lstm_step)
-_GRU = _Recurrence(3, 1, _gru_step)
-_SIMPLE = {"tanh": _Recurrence(1, 1, _tanh_step), "relu": _Recurrence(1, 1, _relu_step)}
+_LSTM = _Recurrence(_core.CellKind.LSTM, 4, 2)
+_GRU = _Recurrence(_core.CellKind.GRU, 3, 1)
+_SIMPLE = {
+    "tanh": _Recurrence(_core.CellKind.TANH, 1, 1),
+    "relu": _Recurrence(_core.CellKind.RELU, 1, 1),
+}
 
 
 class _Recurrent(Cell):
@@ -107,9 +83,9 @@ class _OneStep(_Recurrent):
     def construct(self, x: Tensor, hx: Any = None) -> Any:
         self._check_input(x, 2)
         state = self._first_state(hx, (x.shape[0], self.hidden_size), x.dtype)
-        from_input = _core.dense(x, self.weight_ih, self.bias_ih)
-        from_hidden = _core.dense(state[0], self.weight_hh, self.bias_hh)
-        state = self._recurrence.step(from_input, from_hidden, state)
+        weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
+        cell, sequence = self._recurrence.cell, _core.expand_dims(x, 0)
+        state = tuple(_core.recur(cell, sequence, state, *weights, None, False)[1:])
         return state if len(state) == 2 else state[0]
 
 
@@ -195,7 +171,9 @@ class _Unrolled(_Recurrent):
         first = self._first_state(hx, shape, x.dtype)
         is_real = None if seq_length is None else self._real_steps(seq_length, *x.shape[:2])
         if is_real is not None:
-            x = _core.where(is_real, x, 0)  # NaN in the padding would reach the gradients
+            x = _core.where(
+                is_real[..., None], x, 0
+            )  # NaN in the padding would reach the gradients
         last_states = []
         for layer in range(self.num_layers):
             x = self.dropout_op(x) if layer else x
@@ -210,33 +188,23 @@ class _Unrolled(_Recurrent):
         return output, last if len(last) == 2 else last[0]
 
     def _real_steps(self, seq_length: Tensor, steps: int, batch: int) -> Tensor:
-        """Return a mask of shape (steps, batch, 1) that is False in the padding."""
+        """Return a mask of shape (steps, batch) that is False in the padding."""
         if self._check.shape("seq_length", seq_length) != (batch,):
             wanted, fix = f"the shape ({batch},)", "give one length for each sample of the batch."
             raise self._check.shape_refusal("seq_length", seq_length, wanted, fix)
-        return _core.arange(0, steps, 1, int64)[:, None, None] < seq_length[:, None]
+        return _core.arange(0, steps, 1, int64)[:, None] < seq_length
 
     def _run(
         self, run: int, x: Tensor, state: State, is_real: Tensor | None
     ) -> tuple[Tensor, State]:
         """Run one layer in one direction."""
-        w_ih, w_hh, b_ih, b_hh = (
-            _core.cast(kind[run], x.dtype) if kind else None
-            for kind in (self.w_ih_list, self.w_hh_list, self.b_ih_list, self.b_hh_list)
+        biases = (self.b_ih_list[run], self.b_hh_list[run]) if self.has_bias else (None, None)
+        weights = self.w_ih_list[run], self.w_hh_list[run], *biases
+        reverse = run % self._directions == 1
+        output, *last = _core.recur(self._recurrence.cell, x, state, *weights, is_real, reverse)
+        return output if is_real is None else _core.where(is_real[..., None], output, 0), tuple(
+            last
         )
-        steps, batch, _ = x.shape
-        # One split, because the gradient of each index x[t] would be as large as all of x.
-        shares = _core.split(_core.dense(_core.flatten(x, 0, 1), w_ih, b_ih), [batch] * steps, 0)
-        order = -1 if run % self._directions else 1
-        outputs = []
-        for t in range(steps)[::order]:
-            new = self._recurrence.step(shares[t], _core.dense(state[0], w_hh, b_hh), state)
-            if is_real is not None:
-                new = tuple(_core.where(is_real[t], *pair) for pair in zip(new, state, strict=True))
-            state = new
-            outputs.append(state[0])
-        output = _core.stack(outputs[::order], 0)
-        return output if is_real is None else _core.where(is_real, output, 0), state
 
 
 class LSTM(_Unrolled):

@@ -32,8 +32,12 @@ SORUS_INLINE int64_t even_part(int64_t size, int64_t most) {
   return size <= most ? size : parts_of(size, parts_of(size, most));
 }
 
-SORUS_INLINE Matrix<float> from(Matrix<float> x, int64_t row, int64_t column) {
-  return {x.at(row, column), x.row_stride, x.column_stride};
+SORUS_INLINE int64_t whole_vectors(int64_t count) { return parts_of(count, kWidth) * kWidth; }
+
+// Few rows use a panel too briefly to pay for its way to L2 and back.
+SORUS_INLINE int64_t block_width(int64_t n, int64_t depth, bool has_few_rows) {
+  if (has_few_rows) return kPanelWidth;
+  return kPanelWidth * even_part(parts_of(n, kPanelWidth), kBlockFloats / kPanelWidth / depth);
 }
 
 SORUS_INLINE void transpose_in_registers(Vec (&rows)[kWidth]) {
@@ -90,7 +94,7 @@ void pack(float* panels, Matrix<float> b, int64_t depth, int64_t width) {
   for (int64_t column = whole; column < width; column += kPanelWidth) {
     float* panel = panels + column * depth;
     const int64_t columns = smaller(kPanelWidth, width - column);
-    const int64_t padded = parts_of(columns, kWidth) * kWidth;
+    const int64_t padded = whole_vectors(columns);
     for (int64_t k = 0; k < depth && columns < padded; ++k) {
       Vec(0.F).store(panel + (k + 1) * padded - kWidth);
     }
@@ -279,10 +283,10 @@ void multiply_block(const Block& block) {
     rows = tile_height(p.m - row);
     Prefetcher next_rows;
     if (has_time) {
-      next_rows = {from(p.a, row + rows, block.k), smaller(kTileRows, p.m - row - rows),
-                   block.depth, block.panel_count()};
+      next_rows = {p.a.from(row + rows, block.k), smaller(kTileRows, p.m - row - rows), block.depth,
+                   block.panel_count()};
     }
-    block.multiply_rows(from(p.a, row, block.k), row, rows, [&] { next_rows.advance(); });
+    block.multiply_rows(p.a.from(row, block.k), row, rows, [&] { next_rows.advance(); });
   }
 }
 
@@ -341,7 +345,7 @@ void multiply_transposed_block(const Block& block, float* strips) {
   const Product<float>& p = block.p;
   const auto strip_at = [=](int64_t row) { return strips + row / kStripRows % 2 * kStripFloats; };
   const auto packer = [&](int64_t row, int64_t turns) {
-    return StripPacker(strip_at(row), from(p.a, row, block.k), p.m - row, block.depth, turns);
+    return StripPacker(strip_at(row), p.a.from(row, block.k), p.m - row, block.depth, turns);
   };
   packer(0, 1).advance();
   for (int64_t first = 0; first < p.m; first += kStripRows) {
@@ -360,14 +364,12 @@ void multiply(const Product<float>& p, float* scratch) {
   if (multiply_thin(p)) return;
   const int64_t depth = even_part(p.k, kBlockDepth);
   const bool packs_a = p.a.row_stride == 1 && p.a.column_stride * depth > 4096 && p.n > kPanelWidth;
-  // Few rows use a panel too briefly to pay for its way to L2 and back.
-  const int64_t most_panels = p.m <= kFewRows && !packs_a ? 1 : kBlockFloats / kPanelWidth / depth;
-  const int64_t width = kPanelWidth * even_part(parts_of(p.n, kPanelWidth), most_panels);
+  const int64_t width = block_width(p.n, depth, p.m <= kFewRows && !packs_a);
   for (int64_t column = 0; column < p.n; column += width) {
     for (int64_t k = 0; k < p.k; k += depth) {
       const Block block{
           p, scratch, k, smaller(depth, p.k - k), column, smaller(width, p.n - column)};
-      pack(scratch, from(p.b, k, column), block.depth, block.width);
+      pack(scratch, p.b.from(k, column), block.depth, block.width);
       if (packs_a) {
         multiply_transposed_block(block, scratch + kBlockFloats);
       } else {
@@ -377,8 +379,29 @@ void multiply(const Product<float>& p, float* scratch) {
   }
 }
 
+void pack_factor(float* packed, Matrix<float> b, int64_t k, int64_t n) {
+  const int64_t depth = even_part(k, kBlockDepth);
+  for (int64_t first = 0; first < k; first += depth) {
+    pack(packed + first * whole_vectors(n), b.from(first, 0), smaller(depth, k - first), n);
+  }
+}
+
+void multiply_packed(const Product<float>& p, const float* packed) {
+  const int64_t most_depth = even_part(p.k, kBlockDepth);
+  const int64_t width = block_width(p.n, most_depth, p.m <= kFewRows);
+  for (int64_t k = 0; k < p.k; k += most_depth) {
+    const int64_t depth = smaller(most_depth, p.k - k);
+    for (int64_t column = 0; column < p.n; column += width) {
+      const float* panels = packed + k * whole_vectors(p.n) + column * depth;
+      multiply_block({p, panels, k, depth, column, smaller(width, p.n - column)});
+    }
+  }
+}
+
 void add_gemm(SimdKernels& table) {
   table.multiply = multiply;
+  table.pack_factor = pack_factor;
+  table.multiply_packed = multiply_packed;
   table.transpose = transpose;
 }
 

@@ -14,6 +14,10 @@ SORUS_INLINE Vec rectified(Vec x) { return select(x.lanes <= 0.F, 0.F, x); }
 // `scratch` holds kProductScratch floats.
 void multiply(const Product<float>& p, float* scratch);
 
+// See SimdKernels.
+void pack_factor(float* packed, Matrix<float> b, int64_t k, int64_t n);
+void multiply_packed(const Product<float>& p, const float* packed);
+
 // For a product with so few rows or columns that packing would cost more than the arithmetic.
 // Returns false if it is not one, or lies in an order that has no such loop.
 bool multiply_thin(const Product<float>& p);

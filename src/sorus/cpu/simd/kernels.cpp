@@ -12,6 +12,7 @@ SimdKernels make_kernels() {
   add_elementwise(table);
   add_gemm(table);
   add_neural(table);
+  add_recurrent(table);
   add_updates(table);
   return table;
 }

@@ -194,13 +194,17 @@ def _stacked_lstm(
     def run(number: int, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         w_ih, w_hh, projection, bias = weights[number]
         state, memory = h[number].astype(inputs.dtype), c[number].astype(inputs.dtype)
-        order, outputs = -1 if number % directions else 1, []
+        reverse = number % directions == 1
+        if projection is None:
+            y, state, memory = _core.recur(
+                _core.CellKind.LSTM, inputs, [state, memory], w_ih, w_hh, bias, None, None, reverse
+            )
+            return y, state, memory
+        order, outputs = -1 if reverse else 1, []
         for step in list(time_steps(_core.dense(inputs, w_ih, bias)))[::order]:
             i, f, g, o = _core.split(step + _core.dense(state, w_hh, None), [size] * 4, 1)
             memory = sigmoid(f) * memory + sigmoid(i) * tanh(g)
-            state = sigmoid(o) * tanh(memory)
-            if projection is not None:
-                state = _core.dense(state, projection, None)
+            state = _core.dense(sigmoid(o) * tanh(memory), projection, None)
             outputs.append(state)
         return _core.stack(outputs[::order], 0), state, memory
 
