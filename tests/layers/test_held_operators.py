@@ -3,7 +3,7 @@
 import pytest
 from numpy.testing import assert_allclose
 
-from sorus import nn, ops
+from sorus import mint, nn, ops
 
 SLIDING = {"stride": 2, "pad_mode": "pad", "padding": 1, "dilation": 2, "has_bias": True}
 
@@ -37,6 +37,12 @@ CASES = [
     (nn.Dropout(p=0.0), 2, lambda c, x: c.dropout(x)[0]),
     (nn.MaxPool2d(3, 2, "same"), 4, lambda c, x: c.max_pool(x)),
     (nn.AvgPool2d(2, 2), 4, lambda c, x: c.avg_pool(x)),
+    (mint.nn.Linear(2, 3), 2, lambda c, x: c.dense(x, c.weight, c.bias)),
+    (
+        mint.nn.Conv2d(2, 3, (2, 5), padding="same"),
+        4,
+        lambda c, x: c.conv2d(ops.pad(x, c._reversed_padding), c.weight, c.bias, c.stride),
+    ),
     (nn.Softmax(0), 2, lambda c, x: c.softmax(x)),
 ]
 
@@ -54,3 +60,9 @@ def test_a_subclass_may_use_the_names_for_itself():
             self.matmul = nn.Dense(1, 1, has_bias=False)
 
     assert [p.name for p in Scaled().get_parameters()] == ["weight", "bias", "matmul.weight"]
+
+
+def test_a_convolution_class_widens_a_half_filter():
+    x, weight = ops.randn(1, 2, 3, 3), ops.randn(2, 2, 2, 2).half()
+    for operator, sizes in (ops.Conv2D(2, 2), []), (ops.Conv2DTranspose(2, 2), [(1, 2, 4, 4)]):
+        assert_allclose(operator(x, weight, *sizes), operator(x, weight.float(), *sizes))

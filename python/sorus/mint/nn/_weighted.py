@@ -28,6 +28,8 @@ def listed(cell: Cell, names: str) -> str:
 class Linear(Weighted):
     """x · weightᵀ + bias over the last axis. The weight's shape is (out, in)."""
 
+    dense = staticmethod(F.linear)  # for subclasses
+
     def __init__(
         self,
         in_features: int,
@@ -83,6 +85,8 @@ class _Convolution(Weighted):
         self._sliding = window = sliding(check, self._rank, kernel_size, stride, padding, dilation)
         self.kernel_size, self.stride, self.dilation = window.size, window.stride, window.dilation
         self.padding = padding if isinstance(padding, str) else window.before
+        # For subclasses, as are `conv2d` and its kin.
+        self._reversed_padding = sum(zip(window.before[::-1], window.after[::-1], strict=True), ())
         ends = self.in_channels, self.out_channels
         first, second = ends if self.transposed else reversed(ends)
         bias_size = self.out_channels if check.flag("bias", bias) else None
@@ -109,18 +113,21 @@ class Conv1d(_Convolution):
     """Convolves ([batch,] channels, length)."""
 
     _rank = 1
+    conv1d = staticmethod(F.conv1d)
 
 
 class Conv2d(_Convolution):
     """Convolves ([batch,] channels, height, width)."""
 
     _rank = 2
+    conv2d = staticmethod(F.conv2d)
 
 
 class Conv3d(_Convolution):
     """Convolves ([batch,] channels, depth, height, width)."""
 
     _rank = 3
+    conv3d = staticmethod(F.conv3d)
 
 
 class ConvTranspose2d(_Convolution):

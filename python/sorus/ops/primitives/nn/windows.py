@@ -9,8 +9,8 @@ from typing import Any
 
 from sorus import _core
 from sorus._check import Check, Ints
-from sorus._tensor import Tensor
-from sorus.dtype import Type, int32, int64
+from sorus._tensor import Tensor, checked
+from sorus.dtype import Type, float32, int32, int64
 from sorus.ops import nn
 from sorus.ops.nn._formats import in_format
 from sorus.ops.nn._window import Geometry, geometry, spatial
@@ -52,12 +52,18 @@ def _filter(
     return sliding
 
 
+def _widened_for(x: Tensor, weight: Tensor) -> Tensor:
+    """Programs for Ascend keep constant filters in 16 bits, whatever the input's precision."""
+    return _core.widen(weight) if checked(x).dtype is float32 else weight
+
+
 def _conv(
     rank: int, x: Tensor, weight: Tensor, *, out_channel: int, group: int, **options: Any
 ) -> Tensor:
     check = Check(f"Conv{rank}D")
     channels = check.integer("out_channel", out_channel, 1), "in / group"
     sliding = _filter(check, rank, weight, channels, **options)
+    weight = _widened_for(x, weight)
     return _core.conv(x, weight, None, sliding.window(), check.integer("group", group, 1))
 
 
@@ -70,7 +76,7 @@ def _depthwise(
     channels = check.integer("channel_multiplier", channel_multiplier, 1), check.shape("x", x, 4)[1]
     sliding = _filter(check, 2, weight, channels, mode=1, **options)
     filters = _core.flatten(_core.swap_axes(weight, 0, 1), 0, 1)[:, None]
-    return _core.conv(x, filters, None, sliding.window(), channels[1])
+    return _core.conv(x, _widened_for(x, filters), None, sliding.window(), channels[1])
 
 
 def _conv2d_transpose(
@@ -92,7 +98,9 @@ def _conv2d_transpose(
     sizes = check.integers("input_size", _core.as_sizes(input_size), 4, least=0)
     sizes = sizes[1:3] if data_format == "NHWC" else sizes[2:]
     groups = check.integer("group", group, 1)
-    return _core.conv_transpose(dout, weight, None, sliding.window(), sizes, groups)
+    return _core.conv_transpose(
+        dout, _widened_for(dout, weight), None, sliding.window(), sizes, groups
+    )
 
 
 def _conv3d_transpose(
@@ -109,6 +117,7 @@ def _conv3d_transpose(
     per_group = check.integer("out_channel", out_channel, 1) // check.integer("group", group, 1)
     channels = check.integer("in_channel", in_channel, 1), per_group
     sliding = _filter(check, 3, weight, channels, **options)
+    weight = _widened_for(dout, weight)
     return transposed(check, dout, weight, None, sliding, spatial(output_padding, 3), group)
 
 
