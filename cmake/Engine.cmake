@@ -10,9 +10,6 @@ set(source_root ${PROJECT_SOURCE_DIR}/src)
 file(GLOB engine_sources CONFIGURE_DEPENDS
   ${source_root}/sorus/*/*.cpp ${source_root}/sorus/cuda/*/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS ${source_root}/sorus/cpu/simd/*.cpp)
-if(dnnl_FOUND)
-  file(GLOB onednn_sources CONFIGURE_DEPENDS ${source_root}/sorus/cpu/onednn/*.cpp)
-endif()
 
 # GPU kernels ship as text, with the headers that they share with the CPU's.
 file(GLOB kernel_files CONFIGURE_DEPENDS
@@ -43,11 +40,19 @@ function(sorus_add_objects name)
   target_sources(sorus INTERFACE $<TARGET_OBJECTS:${name}>)
 endfunction()
 
-sorus_add_objects(sorus_engine ${engine_sources} ${onednn_sources})
+sorus_add_objects(sorus_engine ${engine_sources})
+# Parsing these would take half of each file's time.
+set(common_headers <algorithm> <cmath> <functional> <map> <unordered_map> <variant>
+  ${source_root}/sorus/core/apply.h ${source_root}/sorus/core/error.h)
+target_precompile_headers(sorus_engine PRIVATE ${common_headers})
+
 if(dnnl_FOUND)
-  target_compile_definitions(sorus_engine PRIVATE SORUS_WITH_ONEDNN)
-  target_link_libraries(sorus_engine PRIVATE DNNL::dnnl)
-  target_link_libraries(sorus INTERFACE DNNL::dnnl)
+  file(GLOB onednn_sources CONFIGURE_DEPENDS ${source_root}/sorus/cpu/onednn/*.cpp)
+  sorus_add_objects(sorus_onednn ${onednn_sources})
+  target_link_libraries(sorus_onednn PRIVATE DNNL::dnnl)
+  target_link_libraries(sorus INTERFACE $<LINK_ONLY:DNNL::dnnl>)
+else()
+  sorus_add_objects(sorus_portable ${source_root}/sorus/cpu/portable/onednn.cpp)
 endif()
 
 # The same sources once per instruction set. See Note [One copy per instruction set].

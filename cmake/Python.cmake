@@ -17,6 +17,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS ${source_root}/bindings/*.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${binding_sources})
 target_link_libraries(_core PRIVATE Sorus::sorus)
+target_precompile_headers(_core PRIVATE ${common_headers} ${source_root}/bindings/module.h)
 
 # Outside a wheel build, the module goes beside the Python sources, ready to import from there.
 if(SKBUILD)

@@ -4,6 +4,7 @@ include(GoogleTest)
 file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(sorus_tests ${test_sources})
 target_link_libraries(sorus_tests PRIVATE Sorus::sorus GTest::gmock_main)
+target_precompile_headers(sorus_tests PRIVATE <gmock/gmock.h> ${common_headers})
 gtest_discover_tests(sorus_tests DISCOVERY_MODE PRE_TEST)
 
 # The discovered tests use the best instruction set that the processor has.

@@ -129,12 +129,12 @@ def observe(seed, wrap):
 
 @pytest.mark.parametrize("first", range(0, PROGRAMS, 20))
 def test_compiled_equals_eager(first, assert_as_eager):
-    replaying = 0
-    for seed in range(first, first + 20):
+    replaying, seeds = 0, range(first, min(first + 20, PROGRAMS))
+    for seed in seeds:
         expected, _ = observe(seed, lambda function: function)
         actual, step = observe(seed, ms.jit)
         for got, wanted in zip(actual, expected, strict=True):
             assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
             assert_as_eager(got, wanted, err_msg=f"program {seed}")
         replaying += explain(step).replayed > 0
-    assert replaying >= 18
+    assert replaying >= 0.9 * len(seeds)

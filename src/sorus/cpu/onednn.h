@@ -21,13 +21,8 @@ struct ConvTensors {
 
 namespace onednn {
 
-#ifdef SORUS_WITH_ONEDNN
 bool multiply(const Product<float>& product);
 bool convolve(const prim::Conv& conv, const ConvTensors& tensors);
-#else
-inline bool multiply(const Product<float>&) { return false; }
-inline bool convolve(const prim::Conv&, const ConvTensors&) { return false; }
-#endif
 
 }  // namespace onednn
 }  // namespace sorus::cpu
