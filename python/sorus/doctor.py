@@ -136,7 +136,7 @@ def examine_engine() -> Iterator[str]:
 
     yield _fact("oneDNN", _core.onednn_version() or "none (the portable build)")
     if not _core.onednn_version() and (sys.platform, platform.machine()) == ("linux", "x86_64"):
-        cause = "Without oneDNN, matrix products and convolutions are slower than they could be."
+        cause = "Without oneDNN, large matrix products are slower than they could be."
         yield _problem(cause, f"with SORUS_ONEDNN unset, {REINSTALL}")
 
     choice = _describe_choice()  # before this process names a device itself

@@ -50,6 +50,7 @@ void bind_elementwise(nb::module_& module) {
       {"erf", ops::erf},
       {"sigmoid", ops::sigmoid},
       {"relu", ops::relu},
+      {"relu6", ops::relu6},
       {"real", ops::real},
       {"imag", ops::imag},
       {"conj", ops::conj},

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from records import RECORDS
+from records import FUSED_BY_GRAPHS, RECORDS
 from records.record import INEXACT, Values
 from test_generated import (
     assert_close,
@@ -48,12 +48,13 @@ def test_the_gpu_matches_the_cpu(record):
 
 def test_the_records_reach_a_gpu_kernel_of_every_primitive():
     reached = {"next_key"}  # a generator's state is two numbers on the host
+    reached.add("scale_channels")  # a GPU takes its two steps apart, for graphs to fuse
     for record in RECORDS:
         for lay_out in (lambda array: ms.Tensor(array).move_to("GPU"), gapped):
             for dtype in {usual_dtype(record), record.dtypes[-1]}:
                 calls = calls_of(record, record.samples, dtype, lay_out)
                 reached |= {c.name for c in calls if c.device != "CPU" and c.has_kernel()}
-    assert reached == set(_core.primitives())
+    assert reached == set(_core.primitives()) - FUSED_BY_GRAPHS
 
 
 @pytest.mark.parametrize("dtype", [ms.float16, ms.bfloat16, ms.float32, ms.float64], ids=str)

@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from records import RECORDS
+from records import FUSED_BY_GRAPHS, RECORDS
 from records.record import COMPLEX, INEXACT, Values
 
 import sorus as ms
@@ -238,7 +238,7 @@ def test_the_records_reach_every_primitive(samples, lay_out):
             reached |= {
                 call.name for call in calls_of(record, getattr(record, samples), dtype, lay_out)
             }
-    assert reached - {"custom gradient"} == set(_core.primitives())
+    assert reached - {"custom gradient"} == set(_core.primitives()) - FUSED_BY_GRAPHS
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,32 @@
-#include "sorus/ops/conv.h"
+#include "sorus/cpu/conv.h"
 
 #include <algorithm>
+#include <vector>
 
-#include "sorus/backend/image.h"
-#include "sorus/core/element.h"
+#include "sorus/cpu/epilogue.h"
 #include "sorus/cpu/gemm.h"
 #include "sorus/cpu/loop.h"
-#include "sorus/cpu/onednn.h"
 #include "sorus/cpu/parallel.h"
 
 namespace sorus::cpu {
 namespace {
 
-using Target = ConvTensors::Target;
+using Target = ConvTarget;
 
-// The portable convolution: each window is unrolled into a row of (tap, channel) values, which
+// None is empty. The images are channels-last.
+struct ConvTensors {
+  Target target;
+  Tensor input;
+  Tensor weight;  // row-major
+  Tensor output;
+  Tensor bias;  // optional, for Target::Output
+};
+
+// For float64: each window is unrolled into a row of (tap, channel) values, which
 // makes all three directions matrix products.
-template <class T>
 class Unrolled {
+  using T = double;
+
  public:
   Unrolled(const prim::Conv& conv, const ConvTensors& tensors)
       : tensors_(tensors),
@@ -31,12 +40,12 @@ class Unrolled {
     constexpr int64_t kChunkElements = 1 << 19;
     const Target target = tensors_.target;
     const Tensor weight = target == Target::Weight
-                              ? empty_channels_last(tensors_.weight.shape(), dtype_of<T>)
-                              : channels_last(tensors_.weight, dtype_of<T>);
+                              ? empty_channels_last(tensors_.weight.shape(), DType::Float64)
+                              : channels_last(tensors_.weight, DType::Float64);
     const int64_t images = tensors_.input.size(0);
     const int64_t chunk =
         std::clamp<int64_t>(kChunkElements / sweep_.output_pixels() / width_, 1, images);
-    const Tensor rows = Tensor::empty({chunk, sweep_.output_pixels(), width_}, dtype_of<T>);
+    const Tensor rows = Tensor::empty({chunk, sweep_.output_pixels(), width_}, DType::Float64);
     if (target == Target::Input) fill_with_zeros(tensors_.input);
     for (int64_t image = 0; image < images; image += chunk) {
       for (int64_t group = 0; group * group_inputs_ < channels_; ++group) {
@@ -130,40 +139,71 @@ class Unrolled {
   int64_t width_;
 };
 
-template <Target kTarget>
-Tensors convolve(const Call& call) {
-  const Spec& spec = call.outputs[0];
+void convolve_floats(const prim::Conv& conv, const ConvTensors& tensors, Finish finish) {
+  std::vector<float> shift;
+  if (tensors.bias.defined()) {
+    shift.assign(tensors.bias.data<float>(), tensors.bias.data<float>() + tensors.bias.numel());
+    for (size_t c = 0; finish.scale && c < shift.size(); ++c) {
+      shift[c] = shift[c] * finish.scale[c] + finish.shift[c];
+    }
+    finish.shift = shift.data();
+  }
+  const FloatConv floats{tensors.target,
+                         make_sweep(conv.window, tensors.input.shape(), tensors.output.shape()),
+                         tensors.input.size(0),
+                         tensors.input.size(1),
+                         tensors.output.size(1),
+                         conv.groups,
+                         tensors.input.data<float>(),
+                         tensors.weight.data<float>(),
+                         tensors.output.data<float>(),
+                         finish};
+  if (!convolve_depthwise(floats) && !convolve_by_winograd(floats)) convolve_directly(floats);
+}
+
+Tensor convolve(Target target, const prim::Conv& conv, TensorSpan inputs, const Spec& spec,
+                const Finish& finish) {
   const DType dtype = accumulating_dtype(spec.dtype);
-  const Tensor result = kTarget == Target::Weight ? Tensor::empty(spec.shape, dtype)
-                                                  : empty_channels_last(spec.shape, dtype);
-  const Tensor first = channels_last(call.inputs[0], dtype);
+  const Tensor result = target == Target::Weight ? Tensor::empty(spec.shape, dtype)
+                                                 : empty_channels_last(spec.shape, dtype);
+  const Tensor first = channels_last(inputs[0], dtype);
   if (first.numel() == 0) {
     fill_with_zeros(result);
-    return {converted(result, spec.dtype)};
+    return converted(result, spec.dtype);
   }
 
-  ConvTensors tensors{kTarget};
-  if (kTarget == Target::Weight) {
-    tensors = {kTarget, first, result, channels_last(call.inputs[1], dtype)};
+  ConvTensors tensors{target};
+  if (target == Target::Weight) {
+    tensors = {target, first, result, channels_last(inputs[1], dtype)};
   } else {
-    const bool is_forward = kTarget == Target::Output;
-    tensors = {kTarget, is_forward ? first : result, row_major(call.inputs[1], dtype),
+    const bool is_forward = target == Target::Output;
+    tensors = {target, is_forward ? first : result, row_major(inputs[1], dtype),
                is_forward ? result : first};
-    if (call.inputs.size() == 3) tensors.bias = row_major(call.inputs[2], dtype);
+    if (inputs.size() == 3) tensors.bias = row_major(inputs[2], dtype);
   }
-  const auto& conv = call.get<prim::Conv>();
-  if (!onednn::convolve(conv, tensors)) {
-    visit_among<float, double>(dtype, [&]<class T>() { Unrolled<T>(conv, tensors).run(); });
-  }
-  return {converted(result, spec.dtype)};
+  dtype == DType::Float32 ? convolve_floats(conv, tensors, finish) : Unrolled(conv, tensors).run();
+  return converted(result, spec.dtype);
+}
+
+template <Target kTarget>
+Tensors plain_conv(const Call& call) {
+  return {convolve(kTarget, call.get<prim::Conv>(), call.inputs, call.outputs[0], {})};
+}
+
+Tensors finished_conv(const Call& call) {
+  const auto& [conv, epilogue] = call.get<graph::Finished<prim::Conv>>();
+  return {convolve(Target::Output, conv, call.inputs.first(call.inputs.size() - epilogue.inputs()),
+                   call.outputs[0], Finisher(epilogue, call.inputs).finish)};
 }
 
 const KernelTable kKernels{DeviceType::Cpu,
                            {
-                               {prim::conv, convolve<Target::Output>},
-                               {prim::conv_input_grad, convolve<Target::Input>},
-                               {prim::conv_weight_grad, convolve<Target::Weight>},
+                               {prim::conv, plain_conv<Target::Output>},
+                               {prim::conv_input_grad, plain_conv<Target::Input>},
+                               {prim::conv_weight_grad, plain_conv<Target::Weight>},
+                               {graph::kFinishedConv, finished_conv, fills_float32},
                            }};
 
 }  // namespace
+
 }  // namespace sorus::cpu

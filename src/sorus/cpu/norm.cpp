@@ -6,126 +6,230 @@
 #include <cmath>
 #include <vector>
 
-#include "sorus/backend/image.h"
+#include "sorus/cpu/blocks.h"
+#include "sorus/cpu/epilogue.h"
 #include "sorus/cpu/loop.h"
-#include "sorus/cpu/parallel.h"
-#include "sorus/cpu/simd.h"
+#include "sorus/graph/editor.h"
 
 namespace sorus::cpu {
 namespace {
 
+using graph::Finished;
 using Vector = std::vector<float>;
 
-// Sums within a chunk are kept in float32, and those of the chunks in float64, in a fixed order.
-constexpr int64_t kChunkRows = 64;
-
-struct Moments {
+struct Means {
   std::vector<double> sums;
   std::vector<double> products;
 };
 
-// See SimdKernels::column_moments.
-Moments moments(const float* a, const float* a_centre, const float* b, const float* b_centre,
-                int64_t rows, int64_t channels) {
-  const int64_t chunks = ceil_div(rows, kChunkRows);
-  const Tensor partial = Tensor::empty({chunks, 2, channels}, DType::Float32);
-  parallel_for(chunks, grain_for(kChunkRows * channels), [&](int64_t first, int64_t last) {
-    for (int64_t chunk = first; chunk < last; ++chunk) {
-      float* sums = partial.data<float>() + 2 * chunk * channels;
-      const int64_t row = chunk * kChunkRows;
-      simd().column_moments(sums, sums + channels, a + row * channels, a_centre, b + row * channels,
-                            b_centre, std::min(kChunkRows, rows - row), channels);
-    }
-  });
-  Moments total{std::vector<double>(channels), std::vector<double>(channels)};
-  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-    const float* sums = partial.data<float>() + 2 * chunk * channels;
+// An image, and the passes over it.
+class Norm {
+ public:
+  explicit Norm(const Tensor& image)
+      : channels(image.size(1)),
+        rows(image.numel() / channels),
+        x_(channels_last(image, DType::Float32)) {}
+
+  Tensor empty_image() const { return empty_channels_last(x_.shape(), DType::Float32); }
+  Tensor empty_vector() const { return Tensor::empty({channels}, DType::Float32); }
+
+  // Calls body(some rows, their offset) on the thread pool.
+  template <class Body>
+  void by_rows(const Body& body) const {
+    parallel_for(rows, grain_for(channels),
+                 [&](int64_t first, int64_t last) { body(part({first, last}), first * channels); });
+  }
+
+  Tensor normalised() const {
+    Tensor y = empty_image();
+    by_rows([&](const NormRows& part, int64_t at) {
+      image_kernels().normalise(y.data<float>() + at, part);
+    });
+    return y;
+  }
+
+  // Over the first `count` rows, from sum(sums, products, some rows, their offset). Chunks are
+  // summed in float32, and their sums in float64, in an order that the threads do not change.
+  template <class Sum>
+  Means means(int64_t count, const Sum& sum) const {
+    const int64_t chunk = channels > 256 ? 64 : 128;
+    const int64_t chunks = ceil_div(count, chunk);
+    const int64_t stride = round_up(channels, kLineFloats);
+    const Tensor partial = Tensor::empty({chunks, 2, stride}, DType::Float32);
+    parallel_for(chunks, grain_for(chunk * channels), [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        float* const sums = partial.data<float>() + 2 * i * stride;
+        const Span own{i * chunk, std::min((i + 1) * chunk, count)};
+        sum(sums, sums + stride, part(own), own.first * channels);
+      }
+    });
+    Means total{std::vector<double>(channels), std::vector<double>(channels)};
+    for (int64_t i = 0; i < chunks; ++i) {
+      const float* const sums = partial.data<float>() + 2 * i * stride;
 #pragma omp simd
+      for (int64_t c = 0; c < channels; ++c) {
+        total.sums[c] += sums[c];
+        total.products[c] += sums[stride + c];
+      }
+    }
     for (int64_t c = 0; c < channels; ++c) {
-      total.sums[c] += sums[c];
-      total.products[c] += sums[channels + c];
+      total.sums[c] /= static_cast<double>(count);
+      total.products[c] /= static_cast<double>(count);
+    }
+    return total;
+  }
+
+  int64_t channels, rows;
+  const float* centre = nullptr;
+  Finish finish;
+
+ private:
+  NormRows part(Span span) const {
+    const int64_t at = span.first * channels;
+    return {span.size(), channels, x_.data<float>() + at, centre, finish.from(at, 0)};
+  }
+
+  Tensor x_;
+};
+
+// The same in both directions, so that both see the same values pass an activation.
+Vector scales(const Tensor& gamma, const Tensor& variance, double epsilon) {
+  const Tensor factors = row_major(gamma);
+  Vector scale(gamma.numel());
+  for (size_t c = 0; c < scale.size(); ++c) {
+    scale[c] = static_cast<float>(factors.data<float>()[c] /
+                                  std::sqrt(variance.data<float>()[c] + epsilon));
+  }
+  return scale;
+}
+
+Tensors normalise(TensorSpan inputs, double epsilon, const Finish& finish) {
+  Norm norm(inputs[0]);
+  const Tensor mean = norm.empty_vector();
+  const Tensor variance = norm.empty_vector();
+  float* const centre = mean.data<float>();
+  norm.centre = centre;
+  // One pass gives the variance without cancellation if the data is first moved near its mean.
+  std::fill_n(centre, norm.channels, 0.F);
+  for (const int64_t count : {std::min<int64_t>(norm.rows, 64), norm.rows}) {
+    const auto [offsets, squares] =
+        norm.means(count, [](float* sums, float* products, const NormRows& part, int64_t) {
+          image_kernels().norm_moments(sums, products, part);
+        });
+    for (int64_t c = 0; c < norm.channels; ++c) {
+      centre[c] = static_cast<float>(centre[c] + offsets[c]);
+      variance.data<float>()[c] =
+          static_cast<float>(std::max(squares[c] - offsets[c] * offsets[c], 0.0));
     }
   }
-  return total;
+  const Vector scale = scales(inputs[1], variance, epsilon);
+  const Tensor beta = row_major(inputs[2]);
+  norm.finish = finish;
+  norm.finish.scale = scale.data();
+  norm.finish.shift = beta.data<float>();
+  return {norm.normalised(), mean, variance};
 }
 
-Tensor transformed(const Tensor& x, const float* other, const ColumnAffine& affine) {
-  Tensor result = empty_channels_last(x.shape(), DType::Float32);
-  const int64_t channels = x.size(1);
-  parallel_for(x.numel() / channels, grain_for(channels), [&](int64_t first, int64_t last) {
-    const int64_t start = first * channels;
-    simd().column_affine(result.data<float>() + start, x.data<float>() + start,
-                         other ? other + start : nullptr, affine, last - first, channels);
-  });
-  return result;
-}
+// The gradient passes the `activation` of the norm's result, or the `gate`, if either is given.
+Tensors differentiate(TensorSpan inputs, double epsilon, const Finish& activation,
+                      const NormGate& gate) {
+  Norm norm(inputs[1]);
+  const Tensor g = channels_last(inputs[0], DType::Float32);
+  const Tensor mean = row_major(inputs[3]);
+  const Tensor variance = row_major(inputs[4]);
+  const Vector scale = scales(inputs[2], variance, epsilon);
+  norm.centre = mean.data<float>();
+  norm.finish = activation;
+  norm.finish.scale = scale.data();
+  const auto [sums, products] = norm.means(
+      norm.rows, [&](float* own_sums, float* own_products, const NormRows& part, int64_t at) {
+        const auto from = [=](auto* image) { return image ? image + at : nullptr; };
+        image_kernels().norm_grad_moments(own_sums, own_products, part, g.data<float>() + at,
+                                          {from(gate.more), from(gate.clamped), from(gate.passed)});
+      });
 
-Tensors batch_norm(const Call& call) {
-  const Tensor x = channels_last(call.inputs[0], DType::Float32);
-  const Tensor gamma = row_major(call.inputs[1]);
-  const Tensor beta = row_major(call.inputs[2]);
-  const int64_t channels = x.size(1);
-  const int64_t rows = x.numel() / channels;
-  const float* data = x.data<float>();
-
-  // One pass gives the variance without cancellation if the data is first moved near its mean.
-  Vector centre(channels);
-  const int64_t sampled = std::min(rows, kChunkRows);
-  const Moments sample = moments(data, centre.data(), data, centre.data(), sampled, channels);
-  for (int64_t c = 0; c < channels; ++c)
-    centre[c] = static_cast<float>(sample.sums[c] / static_cast<double>(sampled));
-  const Moments all = moments(data, centre.data(), data, centre.data(), rows, channels);
-
-  const Tensor mean = Tensor::empty({channels}, DType::Float32);
-  const Tensor variance = Tensor::empty({channels}, DType::Float32);
-  Vector scale(channels);
-  for (int64_t c = 0; c < channels; ++c) {
-    const double offset = all.sums[c] / static_cast<double>(rows);
-    const double spread =
-        std::max(all.products[c] / static_cast<double>(rows) - offset * offset, 0.0);
-    mean.data<float>()[c] = static_cast<float>(centre[c] + offset);
-    variance.data<float>()[c] = static_cast<float>(spread);
-    scale[c] = static_cast<float>(gamma.data<float>()[c] / std::sqrt(spread + call.get<double>()));
+  const Tensors results{norm.empty_image(), norm.empty_vector(), norm.empty_vector()};
+  const auto count = static_cast<double>(norm.rows);
+  Vector slope(norm.channels);
+  Vector offset(norm.channels);
+  for (int64_t c = 0; c < norm.channels; ++c) {
+    const double precision = 1 / (variance.data<float>()[c] + epsilon);
+    results[1].data<float>()[c] = static_cast<float>(count * products[c] * std::sqrt(precision));
+    results[2].data<float>()[c] = static_cast<float>(count * sums[c]);
+    slope[c] = static_cast<float>(-scale[c] * precision * products[c]);
+    offset[c] = static_cast<float>(-scale[c] * sums[c]);
   }
-  return {transformed(x, nullptr, {mean.data<float>(), scale.data(), beta.data<float>()}), mean,
-          variance};
+  const float* const gradient = gate.passed ? gate.passed : g.data<float>();
+  norm.by_rows([&](const NormRows& part, int64_t at) {
+    image_kernels().norm_grad(results[0].data<float>() + at, part, gradient + at, slope.data(),
+                              offset.data());
+  });
+  return results;
+}
+
+Tensors scale(TensorSpan inputs, const Finish& finish) {
+  Norm norm(inputs[0]);
+  const Tensor scale = row_major(inputs[1]);
+  const Tensor shift = row_major(inputs[2]);
+  norm.finish = finish;
+  norm.finish.scale = scale.data<float>();
+  norm.finish.shift = shift.data<float>();
+  return {norm.normalised()};
+}
+
+Tensors batch_norm(const Call& call) { return normalise(call.inputs, call.get<double>(), {}); }
+
+Tensors finished_norm(const Call& call) {
+  const auto& [epsilon, epilogue] = call.get<Finished<double>>();
+  return normalise(call.inputs, epsilon, Finisher(epilogue, call.inputs).finish);
 }
 
 Tensors batch_norm_grad(const Call& call) {
-  const Tensor g = channels_last(call.inputs[0], DType::Float32);
-  const Tensor x = channels_last(call.inputs[1], DType::Float32);
-  const Tensor gamma = row_major(call.inputs[2]);
-  const Tensor mean = row_major(call.inputs[3]);
-  const Tensor variance = row_major(call.inputs[4]);
-  const int64_t channels = x.size(1);
-  const int64_t rows = x.numel() / channels;
-  const Vector zeros(channels);
-  const Moments all =
-      moments(g.data<float>(), zeros.data(), x.data<float>(), mean.data<float>(), rows, channels);
+  return differentiate(call.inputs, call.get<double>(), {}, {});
+}
 
-  const Tensor gamma_grad = Tensor::empty({channels}, DType::Float32);
-  const Tensor beta_grad = Tensor::empty({channels}, DType::Float32);
-  Vector x_scale(channels);
-  Vector shift(channels);
-  Vector g_scale(channels);
-  for (int64_t c = 0; c < channels; ++c) {
-    const double precision = 1 / (variance.data<float>()[c] + call.get<double>());
-    const double scale = gamma.data<float>()[c] * std::sqrt(precision);
-    gamma_grad.data<float>()[c] = static_cast<float>(all.products[c] * std::sqrt(precision));
-    beta_grad.data<float>()[c] = static_cast<float>(all.sums[c]);
-    x_scale[c] =
-        static_cast<float>(-scale * precision * all.products[c] / static_cast<double>(rows));
-    shift[c] = static_cast<float>(-scale * all.sums[c] / static_cast<double>(rows));
-    g_scale[c] = static_cast<float>(scale);
-  }
-  const ColumnAffine affine{mean.data<float>(), x_scale.data(), shift.data(), g_scale.data()};
-  return {transformed(x, g.data<float>(), affine), gamma_grad, beta_grad};
+Tensors activated_norm_grad(const Call& call) {
+  const auto& [epsilon, epilogue] = call.get<Finished<double>>();
+  const Tensor beta = row_major(call.inputs[5]);
+  Finish activation = Finisher(epilogue, call.inputs).finish;
+  activation.shift = beta.data<float>();
+  return differentiate(call.inputs, epsilon, activation, {});
+}
+
+// The pass has seen to it that the further inputs lie channels-last.
+Tensors gated_norm_grad(const Call& call) {
+  const Tensor passed = empty_channels_last(call.outputs[0].shape, DType::Float32);
+  Tensors results =
+      differentiate(call.inputs, call.get<double>(), {},
+                    {.more = call.inputs.size() > 6 ? call.inputs[6].data<float>() : nullptr,
+                     .clamped = call.inputs[5].data<float>(),
+                     .passed = passed.data<float>()});
+  results.push_back(passed);
+  return results;
+}
+
+Tensors scale_channels(const Call& call) { return scale(call.inputs, {}); }
+
+Tensors finished_scaling(const Call& call) {
+  return scale(call.inputs, Finisher(call.get<Finished<bool>>().epilogue, call.inputs).finish);
+}
+
+// Any other image keeps its layout through the decomposition.
+bool can_scale(const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Layout wanted{x.shape(), dense_strides(x.shape(), channels_last_order(x.rank()))};
+  return fills_float32(call) && graph::lie_alike({x.shape(), x.strides()}, wanted);
 }
 
 const KernelTable kKernels{DeviceType::Cpu,
                            {
                                {prim::batch_norm, batch_norm, gives_float32},
                                {prim::batch_norm_grad, batch_norm_grad, gives_float32},
+                               {prim::scale_channels, scale_channels, can_scale},
+                               {graph::kFinishedNorm, finished_norm, fills_float32},
+                               {graph::kFinishedScaling, finished_scaling, can_scale},
+                               {graph::kActivatedNormGrad, activated_norm_grad, fills_float32},
+                               {graph::kGatedNormGrad, gated_norm_grad, fills_float32},
                            }};
 
 }  // namespace

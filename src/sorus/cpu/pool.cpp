@@ -7,7 +7,7 @@
 #include "sorus/core/element.h"
 #include "sorus/cpu/loop.h"
 #include "sorus/cpu/parallel.h"
-#include "sorus/cpu/simd.h"
+#include "sorus/cpu/row_sweep.h"
 
 namespace sorus::cpu {
 namespace {
@@ -68,14 +68,20 @@ void max_pool_doubles(double* out, int32_t* positions, const double* in, const S
 Tensors max_pool(const Call& call) {
   const Pooling p(call, true);
   const Tensor positions = empty_channels_last(p.result.shape(), DType::Int32);
-  const auto run = [&]<class T>(void (*kernel)(T*, int32_t*, const T*, const Sweep&, int64_t,
-                                               int64_t, int64_t)) {
+  if (p.given.dtype() == DType::Float32) {
+    const RowSweep sweep(p.sweep, p.channels, false);
     p.by_rows([&](int64_t first, int64_t last) {
-      kernel(p.result.data<T>(), positions.data<int32_t>(), p.given.data<T>(), p.sweep, p.channels,
-             first, last);
+      sweep.for_each({first, last}, p.result.data<float>(), p.given.data<float>(),
+                     [&](const SweptRow& row, int64_t offset) {
+                       image_kernels().max_pool(row, positions.data<int32_t>() + offset);
+                     });
     });
-  };
-  p.given.dtype() == DType::Float32 ? run(simd().max_pool) : run(max_pool_doubles);
+  } else {
+    p.by_rows([&](int64_t first, int64_t last) {
+      max_pool_doubles(p.result.data<double>(), positions.data<int32_t>(), p.given.data<double>(),
+                       p.sweep, p.channels, first, last);
+    });
+  }
   return {converted(p.result, call.outputs[0].dtype), positions};
 }
 

@@ -18,8 +18,6 @@
 
 namespace sorus::cpu {
 
-using backend::Sweep;
-
 template <class T>
 struct Matrix {
   const T* data;
@@ -55,14 +53,6 @@ struct Patch {
 
   SORUS_INLINE int64_t rows() const { return last_row - first_row; }
   SORUS_INLINE int64_t columns() const { return last_column - first_column; }
-};
-
-// The vectors have one entry per column.
-struct ColumnAffine {
-  const float* centre;
-  const float* scale;
-  const float* shift;
-  const float* other_scale;
 };
 
 // One parameter's part of an optimizer's step. State that is not kept is null.
@@ -102,17 +92,6 @@ struct SimdKernels {
                         int64_t columns);
   void (*cross_entropy_grad)(float* out, const float* gradients, const float* logits,
                              const int64_t* labels, int64_t rows, int64_t columns);
-
-  // Per column, with a' = a - a_centre and b' alike: sums = Σ a', and products = Σ a' · b'.
-  void (*column_moments)(float* sums, float* products, const float* a, const float* a_centre,
-                         const float* b, const float* b_centre, int64_t rows, int64_t columns);
-  // out = (in - centre) · scale + shift + other · other_scale, where `other` may be null.
-  void (*column_affine)(float* out, const float* in, const float* other, const ColumnAffine& affine,
-                        int64_t rows, int64_t columns);
-
-  // Channels-last, over the output rows from `first` to `last`.
-  void (*max_pool)(float* out, int32_t* positions, const float* in, const Sweep& sweep,
-                   int64_t channels, int64_t first, int64_t last);
 
   void (*sgd)(const ParameterUpdate& update, int64_t first, int64_t last);
   void (*adam)(const ParameterUpdate& update, int64_t first, int64_t last);

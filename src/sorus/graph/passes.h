@@ -15,6 +15,8 @@ void drop_dead_nodes(Graph& graph);
 // Moves a ReLU behind the max pooling that follows it, in the backward pass too.
 void pool_first(Graph& graph);
 void rectify_products(Graph& graph);
+// Gives convolutions and batch norms the scaling, sum and activation that follow them.
+void fuse_images(Graph& graph);
 // Updates a layer's weights as their gradient is computed, which is then never stored.
 void update_in_products(Graph& graph);
 // Joins chains of element-wise nodes, and lets their results overwrite inputs that are done with.
@@ -27,6 +29,7 @@ inline void optimize(Graph& graph) {
   drop_dead_nodes(graph);
   pool_first(graph);
   rectify_products(graph);
+  fuse_images(graph);
   update_in_products(graph);
   fuse_maps(graph);
 }

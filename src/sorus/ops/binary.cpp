@@ -45,8 +45,9 @@ Tensor d_where(Arg g, TensorSpan x, size_t i) {
   return i == 1 ? ops::where(x[0], g, 0) : ops::where(x[0], 0, g);
 }
 
+template <const Primitive* kKeep>
 Tensor d_keep(Arg g, TensorSpan x, size_t i) {
-  return i == 0 ? apply_one(keep_where_positive, {g, x[1]}) : Tensor();
+  return i == 0 ? apply_one(*kKeep, {g, x[1]}) : Tensor();
 }
 
 }  // namespace
@@ -87,8 +88,10 @@ constinit const Primitive less = elementwise("less", comparison_rule<kOrdered>);
 constinit const Primitive less_equal = elementwise("less_equal", comparison_rule<kOrdered>);
 constinit const Primitive where =
     elementwise("where", broadcast_rule<kAnyDType>, kDerivative<d_where>);
-constinit const Primitive keep_where_positive =
-    elementwise("keep_where_positive", broadcast_rule<kOrdered>, kDerivative<d_keep>);
+constinit const Primitive keep_where_positive = elementwise(
+    "keep_where_positive", broadcast_rule<kOrdered>, kDerivative<d_keep<&keep_where_positive>>);
+constinit const Primitive relu6_grad =
+    elementwise("relu6_grad", broadcast_rule<kOrdered>, kDerivative<d_keep<&relu6_grad>>);
 
 }  // namespace sorus::prim
 

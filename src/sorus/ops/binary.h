@@ -12,6 +12,7 @@ extern const Primitive add, sub, mul, div, floor_div, mod, pow, maximum, minimum
     bitwise_or, bitwise_xor, equal, not_equal, less, less_equal, where;
 
 extern const Primitive keep_where_positive;  // (x, gate) -> gate > 0 ? x : 0
+extern const Primitive relu6_grad;           // (x, gate) -> 0 < gate <= 6 ? x : 0
 
 }  // namespace sorus::prim
 

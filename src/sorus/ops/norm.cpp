@@ -26,7 +26,8 @@ void norm_rule(Call& call) {
 Labels channel_labels(const Call& call) {
   const size_t rank = call.inputs[0].rank();
   const Dims image = labels_except(rank, axes_besides_channels(rank));
-  Labels labels{.outputs = {image, {1}, {1}}};
+  Labels labels{.outputs = {image}};
+  labels.outputs.resize(call.outputs.size(), {1});
   for (const Tensor& input : call.inputs)
     labels.inputs.push_back(input.rank() == 1 ? Dims{1} : image);
   return labels;
@@ -66,6 +67,10 @@ Tensors decompose_norm_grad(const Call& call) {
           ops::sum(along, standard.axes), ops::sum(g, standard.axes)};
 }
 
+Tensor scaled(const Tensor& x, const Tensor& scale, const Tensor& shift) {
+  return x * by_channel(scale, x) + by_channel(shift, x);
+}
+
 }  // namespace
 
 constinit const Primitive batch_norm{
@@ -89,6 +94,16 @@ constinit const Primitive batch_norm_grad{
     .labels = channel_labels,
     .shaping = Shaping::Keeps,
     .decomposition = decompose_norm_grad,
+};
+
+constinit const Primitive scale_channels{
+    .name = "scale_channels",
+    .shape_rule = like_input<kFloats>,
+    .labels = channel_labels,
+    .shaping = Shaping::Keeps,
+    .decomposition = [](const Call& call) -> Tensors {
+      return {scaled(call.inputs[0], call.inputs[1], call.inputs[2])};
+    },
 };
 
 }  // namespace sorus::prim
@@ -119,7 +134,10 @@ Tensor batch_norm(const Tensor& x, const BatchNormState& state, bool training, d
   if (!training || x.numel() == 0) {
     const Tensor scale = gamma / sqrt(variance + epsilon);
     const Tensor shift = beta - mean * scale;
-    return cast(wide * prim::by_channel(scale, x) + prim::by_channel(shift, x), x.dtype());
+    // On a GPU, a graph fuses the two steps with their neighbours.
+    return cast(x.device().is_cpu() ? apply_one(prim::scale_channels, {wide, scale, shift})
+                                    : prim::scaled(wide, scale, shift),
+                x.dtype());
   }
   const Tensors outputs = apply(prim::batch_norm, Tensors{wide, gamma, beta}, epsilon);
   const auto count = static_cast<double>(x.numel()) / static_cast<double>(x.size(1));

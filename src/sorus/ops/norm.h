@@ -8,6 +8,7 @@ namespace sorus::prim {
 extern const Primitive batch_norm;  // (x, gamma, beta; double epsilon) -> y, mean, variance
 // (y gradient, x, gamma, mean, variance; double epsilon) -> gradients of x, gamma and beta
 extern const Primitive batch_norm_grad;
+extern const Primitive scale_channels;  // (x, scale, shift) -> x · scale + shift
 
 }  // namespace sorus::prim
 

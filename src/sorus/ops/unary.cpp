@@ -34,6 +34,7 @@ Tensor d_erf(Arg g, Arg x) {
 }
 Tensor d_sigmoid(Arg g, Arg y) { return g * y * (1 - y); }
 Tensor d_relu(Arg g, Arg y) { return apply_one(keep_where_positive, {g, y}); }
+Tensor d_relu6(Arg g, Arg x) { return apply_one(relu6_grad, {g, x}); }
 Tensor d_imag(Arg g, Arg) { return g * Scalar(0, -1); }
 Tensor d_conj(Arg g, Arg) { return ops::conj(g); }
 
@@ -58,6 +59,7 @@ constinit const Primitive erf = unary<Saves::Inputs, d_erf>("erf", like_input<kF
 constinit const Primitive sigmoid =
     unary<Saves::Outputs, d_sigmoid>("sigmoid", like_input<kFloats>);
 constinit const Primitive relu = unary<Saves::Outputs, d_relu>("relu", like_input<kReals>);
+constinit const Primitive relu6 = unary<Saves::Inputs, d_relu6>("relu6", like_input<kReals>);
 constinit const Primitive imag = unary<Saves::Nothing, d_imag>("imag", real_result<kComplex>);
 constinit const Primitive conj = unary<Saves::Nothing, d_conj>("conj", like_input<kComplex>);
 
@@ -99,6 +101,7 @@ Tensor tanh(const Tensor& x) { return analytic(prim::tanh, x); }
 Tensor erf(const Tensor& x) { return analytic(prim::erf, x); }
 Tensor sigmoid(const Tensor& x) { return analytic(prim::sigmoid, x); }
 Tensor relu(const Tensor& x) { return apply_one(prim::relu, {x}); }
+Tensor relu6(const Tensor& x) { return apply_one(prim::relu6, {x}); }
 Tensor real(const Tensor& x) { return cast(x, real_dtype(x.dtype())); }
 
 Tensor imag(const Tensor& x) {

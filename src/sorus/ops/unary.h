@@ -7,7 +7,7 @@
 namespace sorus::prim {
 
 extern const Primitive neg, abs, sign, floor, round, exp, expm1, log, log1p, sqrt, sin, cos, tanh,
-    erf, sigmoid, relu, imag, conj;
+    erf, sigmoid, relu, relu6, imag, conj;
 
 }  // namespace sorus::prim
 
@@ -34,6 +34,7 @@ Tensor tanh(const Tensor& x);
 Tensor erf(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 Tensor relu(const Tensor& x);
+Tensor relu6(const Tensor& x);
 Tensor real(const Tensor& x);
 Tensor imag(const Tensor& x);
 Tensor conj(const Tensor& x);

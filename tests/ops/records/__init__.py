@@ -12,3 +12,14 @@ RECORDS = [
     *recurrent.RECORDS,
     *transformer.RECORDS,
 ]
+
+# Only graphs call these, and tests/graph compares them with eager mode.
+FUSED_BY_GRAPHS = {
+    "matmul_relu",
+    "matmul_update",
+    "finished_conv",
+    "finished_batch_norm",
+    "finished_scale_channels",
+    "activated_batch_norm_grad",
+    "gated_batch_norm_grad",
+}

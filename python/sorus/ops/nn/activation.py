@@ -38,8 +38,7 @@ def _exponential_below_zero(x: Tensor, height: float, width: float = 1.0) -> Ten
 
 def relu6(x: Tensor) -> Tensor:
     """min(max(x, 0), 6)"""
-    positive = _core.relu(x)
-    return where(positive > 6, 6, positive)
+    return _core.relu6(x)
 
 
 def leaky_relu(input: Tensor, alpha: float = 0.2) -> Tensor:

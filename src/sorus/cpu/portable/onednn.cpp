@@ -9,6 +9,5 @@ namespace sorus::cpu {
 std::optional<std::string> onednn_version() { return std::nullopt; }
 
 bool onednn::multiply(const Product<float>&) { return false; }
-bool onednn::convolve(const prim::Conv&, const ConvTensors&) { return false; }
 
 }  // namespace sorus::cpu

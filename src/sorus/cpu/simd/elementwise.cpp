@@ -33,7 +33,8 @@ BlockLoop find_loop(const char* name) {
   BlockLoop loop = nullptr;
   [&]<class... F>(F...) { ((loop = is_called<F>(name) ? block_loop<F, float> : loop), ...); }(
       Neg(), Abs(), Sign(), Floor(), Round(), Sqrt(), Relu(), Add(), Sub(), Mul(), Div(), Maximum(),
-      Minimum(), KeepWherePositive(), Equal(), NotEqual(), Less(), LessEqual(), Where());
+      Minimum(), KeepWherePositive(), Equal(), NotEqual(), Less(), LessEqual(), Where(), Relu6(),
+      Relu6Grad());
   [&]<class... F>(F...) { ((loop = is_called<F>(name) ? vector_loop<F> : loop), ...); }(
       Exp(), Expm1(), Log(), Log1p(), Tanh(), Erf(), Sigmoid(), Gelu(), TanhGelu(), GeluGrad(),
       TanhGeluGrad());

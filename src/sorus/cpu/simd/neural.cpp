@@ -1,4 +1,4 @@
-// Softmax, cross entropy, normalisation and pooling.
+// Softmax and cross entropy.
 
 #include "sorus/cpu/simd/kernels.h"
 #include "sorus/cpu/simd/row_sums.h"
@@ -68,57 +68,6 @@ SORUS_INLINE void scaled_softmax(float* out, const float* row, int64_t columns, 
   }
 }
 
-void column_moments(float* sums, float* products, const float* a, const float* a_centre,
-                    const float* b, const float* b_centre, int64_t rows, int64_t columns) {
-  for_each_vector(0, columns, [=](int64_t j, auto n) {
-    const Vec a_shift = Vec::load(a_centre + j, n);
-    const Vec b_shift = Vec::load(b_centre + j, n);
-    Vec sum = 0.F;
-    Vec product = 0.F;
-    for (int64_t at = j; at < rows * columns; at += columns) {
-      const Vec centred = Vec::load(a + at, n) - a_shift;
-      sum = sum + centred;
-      product = product + centred * (Vec::load(b + at, n) - b_shift);
-    }
-    sum.store(sums + j, n);
-    product.store(products + j, n);
-  });
-}
-
-void column_affine(float* out, const float* in, const float* other, const ColumnAffine& affine,
-                   int64_t rows, int64_t columns) {
-  for (int64_t start = 0; start < rows * columns; start += columns) {
-    for_each_vector(0, columns, [=](int64_t j, auto n) {
-      const Vec centred = Vec::load(in + start + j, n) - Vec::load(affine.centre + j, n);
-      Vec result = centred * Vec::load(affine.scale + j, n) + Vec::load(affine.shift + j, n);
-      if (other)
-        result = result + Vec::load(other + start + j, n) * Vec::load(affine.other_scale + j, n);
-      result.store(out + start + j, n);
-    });
-  }
-}
-
-void max_pool(float* out, int32_t* positions, const float* in, const Sweep& shared,
-              int64_t channels, int64_t first, int64_t last) {
-  const Sweep sweep = shared;  // a copy that no store can alias
-  sweep.for_each_window(first, last,
-                        [&](int64_t pixel, int64_t image, int64_t d, int64_t h, int64_t w) {
-                          for_each_vector(0, channels, [&](int64_t c, auto n) {
-                            Vec best = -kInfinity;
-                            Ints winner = Ints{} - 1;
-                            sweep.for_each_tap(d, h, w, [&](int64_t, int64_t source) {
-                              const Vec x = Vec::load(in + (image + source) * channels + c, n);
-                              const Ints wins = (x > best) | (x != x) | (winner < 0);
-                              best = select(wins, x, best);
-                              winner = wins ? Ints{} + static_cast<int32_t>(source) : winner;
-                            });
-                            best.store(out + pixel * channels + c, n);
-                            Vec::from_bits(winner).store(
-                                reinterpret_cast<float*>(positions) + pixel * channels + c, n);
-                          });
-                        });
-}
-
 }  // namespace
 
 void add_neural(SimdKernels& table) {
@@ -126,9 +75,6 @@ void add_neural(SimdKernels& table) {
   table.log_softmax = log_softmax;
   table.cross_entropy = cross_entropy;
   table.cross_entropy_grad = cross_entropy_grad;
-  table.column_moments = column_moments;
-  table.column_affine = column_affine;
-  table.max_pool = max_pool;
 }
 
 }  // namespace sorus::cpu::SORUS_ISA
