@@ -131,7 +131,7 @@ class Scores {
   ScoreRow row(float* products, int64_t head, int64_t query, Range keys) const {
     return {products, in_.bias.defined() ? bias_.row(head, query) + keys.first : nullptr,
             std::clamp<int64_t>(end_of_sight(query) - keys.first, 0, keys.size()),
-            static_cast<float>(in_.options.scale)};
+            static_cast<float>(in_.options.scale), in_.options.bias_replaces};
   }
 
   int64_t position(int64_t head, int64_t query, int64_t key) const {

@@ -30,6 +30,7 @@ struct ScoreRow {
   const float* bias;  // or null
   int64_t count;
   float scale;
+  bool bias_replaces;  // the score, where it is not 0
 };
 
 // Of the scores so far.

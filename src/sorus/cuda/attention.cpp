@@ -38,6 +38,7 @@ class Pass {
                   .lookahead = options.lookahead.value_or(in_.keys),
                   .scale = static_cast<float>(options.scale),
                   .spares_blind_queries = options.spares_blind_queries,
+                  .bias_replaces = options.bias_replaces,
                   .drops = in_.key.defined()};
     if (in_.bias.defined()) arguments_.bias = described(in_.bias, in_.queries, in_.keys);
     if (arguments_.drops) {

@@ -12,6 +12,8 @@ void fold_constants(Graph& graph);
 // Computes once what was computed twice from the same operands.
 void merge_repeats(Graph& graph);
 void drop_dead_nodes(Graph& graph);
+// Puts the fused kernels in place of attention that is written with products and a softmax.
+void fuse_attention(Graph& graph);
 // Moves a ReLU behind the max pooling that follows it, in the backward pass too.
 void pool_first(Graph& graph);
 void rectify_products(Graph& graph);
@@ -27,6 +29,7 @@ inline void optimize(Graph& graph) {
   fold_constants(graph);
   merge_repeats(graph);
   drop_dead_nodes(graph);
+  fuse_attention(graph);
   pool_first(graph);
   rectify_products(graph);
   fuse_images(graph);

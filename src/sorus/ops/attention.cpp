@@ -47,12 +47,16 @@ Labels head_labels(const Call& call) {
   return labels;
 }
 
+Tensor unless_replaced(const Tensor& x, const AttentionInputs& in) {
+  return in.options.bias_replaces ? ops::where(ops::equal(in.bias, 0), x, 0) : x;
+}
+
 // The whole matrix, in at least float32.
 struct Weights {
   explicit Weights(const AttentionInputs& in) {
     const Attention& options = in.options;
     Tensor scores = ops::widen(ops::matmul(in.q * options.scale, in.k, false, true));
-    if (in.bias.defined()) scores = scores + in.bias;
+    if (in.bias.defined()) scores = unless_replaced(scores, in) + in.bias;
     if (options.lookahead) {
       const Device device = scores.device();
       const Tensor last = ops::expand_dims(ops::iota(in.queries, device), 1) + *options.lookahead;
@@ -91,7 +95,7 @@ Tensors composed_gradients(const AttentionInputs& in, const Tensor& g) {
   const DType dtype = in.q.dtype();
   const Tensor weights = Weights(in).values;
   const Tensor of_weights = dropped(ops::widen(ops::matmul(g, in.v, false, true)), in);
-  const Tensor of_scores = apply_one(softmax_grad, {of_weights, weights});
+  const Tensor of_scores = unless_replaced(apply_one(softmax_grad, {of_weights, weights}), in);
   const Tensor of_products = ops::cast(of_scores * in.options.scale, dtype);
   return {ops::matmul(of_products, in.k), ops::matmul(of_products, in.q, true, false),
           ops::matmul(ops::cast(dropped(weights, in), dtype), g, true, false), of_scores};
@@ -106,7 +110,7 @@ Tensors decompose_attention_grad(const Call& call) {
 
 Tensors attention_derivative(const Backward& backward) {
   const AttentionInputs in(backward.inputs, backward.get<Attention>());
-  if (in.bias.defined() && backward.wanted[3]) {
+  if (in.bias.defined() && backward.wanted[3] && !in.options.bias_replaces) {
     Tensors gradients = composed_gradients(in, backward.gradient());
     gradients[3] = ops::sum_to(gradients[3], in.bias.shape());
     return gradients;

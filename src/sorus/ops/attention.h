@@ -15,6 +15,8 @@ struct Attention {
   double dropout = 0;
   // A query that sees no key gets zeros, or else NaN as from a softmax.
   bool spares_blind_queries = false;
+  // Where the bias is not 0, it takes the place of the score. It then has no gradient.
+  bool bias_replaces = false;
   // If given, those of the result or of the gradients, whose rows must be contiguous.
   std::vector<Dims> strides;
 

@@ -7,7 +7,7 @@ import math
 from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
-from sorus.dtype import Type, float32
+from sorus.dtype import Type, bool_, float32
 from sorus.initializer import XavierNormal, XavierUniform
 from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import parameter
@@ -24,7 +24,7 @@ def _as_addend(name: str, mask: Tensor, dtype: Type, *shapes: tuple[int, ...]) -
         raise _check.shape_refusal(name, mask, wanted, "reshape it, or check batch_first.")
     if mask.dtype.is_floating_point:
         return _core.cast(mask, dtype)
-    return _core.where(mask != 0, -math.inf, _core.full((), 0, dtype))
+    return _core.where(_core.cast(mask, bool_), -math.inf, _core.full((), 0, dtype))
 
 
 class MultiheadAttention(Cell):

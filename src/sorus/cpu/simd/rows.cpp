@@ -134,7 +134,8 @@ void dropout(float* out, const float* in, const DropoutRule& rule, int64_t posit
 // largest score would not cancel.
 SORUS_INLINE Vec store_score(const ScoreRow& row, int64_t j, int64_t n) {
   const Vec bias = row.bias ? Vec::load(row.bias + j, n) : Vec(0.F);
-  const Vec score = Vec::load(row.products + j, n) * row.scale + bias;
+  Vec score = Vec::load(row.products + j, n) * row.scale + bias;
+  if (row.bias_replaces) score = select(bias == 0.F, score, bias);
   score.store(row.products + j, n);
   return score;
 }
@@ -162,7 +163,9 @@ SORUS_INLINE Vec store_score(const ScoreRow& row, int64_t j, int64_t n) {
         exp_of_negative(Vec::load(row.products + j, n) - query.largest) * query.factor;
     const Vec excess = Vec::load(gradients + j, n) * kept - query.mean_gradient;
     (weight * kept).store(row.products + j, n);
-    (weight * excess * row.scale).store(gradients + j, n);
+    Vec of_product = weight * excess * row.scale;
+    if (row.bias_replaces) of_product = select(Vec::load(row.bias + j, n) == 0.F, of_product, 0.F);
+    of_product.store(gradients + j, n);
   };
   if (rule) {
     with_dropout(*rule, position, row.count, body);

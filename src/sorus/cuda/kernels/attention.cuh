@@ -54,12 +54,7 @@ class AttentionBlock {
                           int64_t first_key) const {
     const int64_t query = first_query + patch_row();
     const int64_t key = first_key + patch_column();
-    scores = {};
-    if (a_.bias.data != nullptr) {
-      const Head<float> bias(a_.bias, number_, a_.heads);
-      SORUS_UNROLL
-      for (int i = 0; i < 4; ++i) scores[i] = bias.read(query + i, key);
-    }
+    scores = a_.bias.data != nullptr ? bias_patch(first_query, first_key) : Patch{};
     bool shows_any = false;
     for_each_in_patch([&](int i, int j) {
       if (query + i >= q.rows() || key + j >= min(k.rows(), query + i + a_.lookahead + 1)) {
@@ -70,7 +65,8 @@ class AttentionBlock {
     if (__syncthreads_or(shows_any) == 0) return false;
     const Patch products = dot_rows(room, q, first_query, k, first_key);
     for_each_in_patch([&](int i, int j) {
-      if (scores[i][j] != hidden()) scores[i][j] = fma(products[i][j], a_.scale, scores[i][j]);
+      if (a_.bias_replaces ? scores[i][j] != 0 : scores[i][j] == hidden()) return;
+      scores[i][j] = fma(products[i][j], a_.scale, scores[i][j]);
     });
     return true;
   }
@@ -102,10 +98,25 @@ class AttentionBlock {
       scores[i][j] = weight * kept[i][j];
       gradients[i][j] = weight * (gradients[i][j] * kept[i][j] - mean_gradients[i]) * a_.scale;
     });
+    if (a_.bias_replaces) {
+      const Patch bias = bias_patch(first_query, first_key);
+      for_each_in_patch([&](int i, int j) {
+        if (bias[i][j] != 0) gradients[i][j] = 0;
+      });
+    }
     return gradients;
   }
 
  private:
+  SORUS_INLINE Patch bias_patch(int64_t first_query, int64_t first_key) const {
+    const Head<float> bias(a_.bias, number_, a_.heads);
+    Patch patch;
+    SORUS_UNROLL
+    for (int i = 0; i < 4; ++i)
+      patch[i] = bias.read(first_query + patch_row() + i, first_key + patch_column());
+    return patch;
+  }
+
   // The four words from `position` on, the first of which lie in `block`.
   SORUS_INLINE Philox::Block straddling(Philox::Block block, int64_t position) const {
     const Philox::Block next = a_.dropout.generator.block(position / 4 + 1);

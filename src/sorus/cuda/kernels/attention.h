@@ -27,6 +27,7 @@ struct AttentionArguments {
   int64_t lookahead;
   float scale;
   bool spares_blind_queries;
+  bool bias_replaces;
   bool drops;
   backend::DropoutRule dropout;
 
