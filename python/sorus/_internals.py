@@ -9,12 +9,9 @@ from typing import Any
 from sorus import _core, dtype
 from sorus._restore import match_by_prefix, set_values
 from sorus._tensor import Tensor
-from sorus.aliases import API_LEVEL
 from sorus.nn.cell import Cell
 from sorus.parameter import Parameter
 from sorus.runtime.stream import synchronize
-
-__version__ = API_LEVEL
 
 TensorPy = Tensor
 typing = dtype

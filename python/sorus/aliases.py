@@ -119,7 +119,6 @@ MODULES: dict[str, str] = {
     "train.serialization.context": "context",
     "train.summary.summary_record": "train.summary",
     "utils.dlpack": "utils",
-    "version": "_internals",
 }
 
 # Names that MindSpore keeps to itself but public libraries import, by the module of ours in which

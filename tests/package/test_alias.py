@@ -15,7 +15,7 @@ from sorus import aliases
 def test_versions():
     assert mindspore.__version__ == "2.10.0"
     assert sorus.__version__ != mindspore.__version__
-    assert importlib.metadata.version("mindspore") == mindspore.__version__
+    assert importlib.metadata.version("mindspore") == mindspore.version.__version__ == "2.10.0"
 
 
 def test_every_import_form_gives_our_objects():
