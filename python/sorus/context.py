@@ -50,6 +50,7 @@ NO_EFFECT: dict[str, Any] = {
     "enable_auto_mixed_precision": False,
     "enable_compile_cache": None,
     "enable_dump": False,
+    "enable_ge": False,
     "enable_graph_kernel": False,
     "enable_profiling": False,
     "enable_reduce_precision": True,

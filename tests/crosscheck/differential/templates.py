@@ -418,7 +418,7 @@ METHODS = [
     ("flatten", "1+ {x}.$({some(start_dim=n(0, rank - 1), end_dim=-1)})"),
     ("expand_dims unsqueeze", "{x}.$({new_axis})"),
     ("squeeze", ["{x}.$()", "1+ {like(resized(1))}.$({axis})"]),
-    ("tile repeat", "{x}.$({ints(n(rank, rank + 1), 1, 2)})"),
+    ("tile", "{x}.$({ints(n(rank, rank + 1), 1, 2)})"),
     ("broadcast_to", "{like(narrower)}.$({shape})"),
     ("split chunk", "1+ {x}.$({n(1, length)}, {axis})"),
     ("sum", ["{x}.$({some(axis=axes, dtype=float_type, keepdims=flag)})", "{x}.$({axis}, keepdim={flag})"]),
