@@ -1,5 +1,7 @@
 #include "sorus/cpu/gemm.h"
 
+#include <omp.h>
+
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -85,8 +87,11 @@ void multiply_plainly(const Product<T>& p) {
   if (p.relu) rectify(p);
 }
 
+// On a huge page, a packed block spreads evenly over the sets of the cache.
 float* thread_scratch() {
-  thread_local const Tensor scratch = Tensor::empty({kProductScratch}, DType::Float32);
+  constexpr int64_t kHugePage = (int64_t{2} << 20) / sizeof(float);
+  thread_local const Tensor scratch =
+      Tensor::empty({std::max(kProductScratch, kHugePage)}, DType::Float32);
   return scratch.data<float>();
 }
 
@@ -112,11 +117,13 @@ struct Grid {
 };
 
 // The grid on which a thread is done soonest. Beside its multiply-adds, it packs its part of b,
-// reads its part of a, and adds up its part of c if k is divided.
+// reads its part of a, and adds up its part of c if k is divided. If n is, the threads meet in each
+// row of c, and their processors keep fetching ahead into each other's lines.
 Grid cheapest_grid(const Product<float>& p, int64_t threads) {
-  constexpr double kPackCost = 8;  // of one element, in multiply-adds
+  constexpr double kPackCost = 12;  // of one element, in multiply-adds
   constexpr double kReadCost = 6;
   constexpr double kAddCost = 24;
+  constexpr double kBorderCost = 16;
   const int64_t width = simd().width;
   Grid best;
   double least = std::numeric_limits<double>::infinity();
@@ -126,9 +133,9 @@ Grid cheapest_grid(const Product<float>& p, int64_t threads) {
       const auto m = static_cast<double>(ceil_div(p.m, rows));
       const auto n = static_cast<double>(ceil_div(ceil_div(p.n, width), columns) * width);
       const auto k = static_cast<double>(ceil_div(p.k, depth));
-      const double cost = m * n * k + kPackCost * n * k +
-                          kReadCost * m * k * std::max(n / 256, 1.0) +
-                          (depth > 1 ? kAddCost * m * n : 0);
+      const double cost =
+          m * n * k + kPackCost * n * k + kReadCost * m * k * std::max(n / 256, 1.0) +
+          (depth > 1 ? kAddCost * m * n : 0) + (columns > 1 ? kBorderCost * m * k : 0);
       if (cost < least) {
         least = cost;
         best = {rows, columns, depth};
@@ -147,7 +154,7 @@ bool is_forward(const Product<float>& p) { return p.b.row_stride == 1 && p.b.col
 Grid grid_for(const Product<float>& p) {
   const int64_t threads =
       std::min<int64_t>(thread_count(), std::max<int64_t>(p.m, 4) * p.n * p.k / kGrainWork);
-  if (threads <= 1) return {};
+  if (threads <= 1 || omp_in_parallel()) return {};
   const int64_t enough = threads * simd().width;
   if (p.m <= kSmallBatch && is_forward(p) && p.m < p.n && p.n >= enough)
     return {.columns = threads};

@@ -35,8 +35,8 @@ SORUS_INLINE int64_t even_part(int64_t size, int64_t most) {
 SORUS_INLINE int64_t whole_vectors(int64_t count) { return parts_of(count, kWidth) * kWidth; }
 
 // Few rows use a panel too briefly to pay for its way to L2 and back.
-SORUS_INLINE int64_t block_width(int64_t n, int64_t depth, bool has_few_rows) {
-  if (has_few_rows) return kPanelWidth;
+SORUS_INLINE int64_t block_width(int64_t n, int64_t depth, bool by_panels) {
+  if (by_panels) return kPanelWidth;
   return kPanelWidth * even_part(parts_of(n, kPanelWidth), kBlockFloats / kPanelWidth / depth);
 }
 
@@ -321,7 +321,8 @@ class StripPacker {
     constexpr int64_t kLead = 8;
     const float* in = a_.data + k_ * a_.column_stride;
     float* out = strip_ + k_ * kTileRows;
-    for (int i = 0; i < kStripRows; i += kLineFloats)
+    // Up to the line into which the last vector runs over.
+    for (int i = 0; i <= kStripRows; i += kLineFloats)
       __builtin_prefetch(in + kLead * a_.column_stride + i);
 #pragma GCC unroll 8
     for (int i = 0; i < kStripRows; i += kTileRows, out += kStripTileFloats) {
@@ -364,7 +365,9 @@ void multiply(const Product<float>& p, float* scratch) {
   if (multiply_thin(p)) return;
   const int64_t depth = even_part(p.k, kBlockDepth);
   const bool packs_a = p.a.row_stride == 1 && p.a.column_stride * depth > 4096 && p.n > kPanelWidth;
-  const int64_t width = block_width(p.n, depth, p.m <= kFewRows && !packs_a);
+  // A single panel of a row-major b would be read in runs too short to be fetched ahead.
+  const bool by_panels = p.m <= kFewRows && !packs_a && p.b.column_stride != 1;
+  const int64_t width = block_width(p.n, depth, by_panels);
   for (int64_t column = 0; column < p.n; column += width) {
     for (int64_t k = 0; k < p.k; k += depth) {
       const Block block{
