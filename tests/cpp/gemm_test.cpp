@@ -1,4 +1,4 @@
-// The float32 product against a plain loop, with every option and each order of its operands.
+// Products against plain ones in float64, with every option and each order of their operands.
 
 #include "sorus/cpu/gemm.h"
 
@@ -9,7 +9,10 @@
 #include <random>
 #include <vector>
 
+#include "sorus/core/apply.h"
+#include "sorus/cpu/onednn.h"
 #include "sorus/cpu/runtime.h"
+#include "sorus/sorus.h"
 
 namespace sorus::cpu {
 namespace {
@@ -86,6 +89,39 @@ TEST_F(ProductKernels, AnyShape) {
     const int64_t n = size();
     check(m, n, size());
   }
+}
+
+// In float32 on a processor without bfloat16 instructions, which still checks the descriptions.
+TEST_F(ProductKernels, StacksThroughOneDnn) {
+  if (!onednn_version()) GTEST_SKIP() << "the portable build";
+  const DType dtype = onednn::has_bfloat16() ? DType::BFloat16 : DType::Float32;
+  ops::Generator generator(1);
+  const auto random = [&](Dims shape) {
+    const auto last = static_cast<int64_t>(shape.size()) - 1;
+    const int64_t axis = between(0, last);
+    std::swap(shape[axis], shape[last]);
+    return ops::swap_axes(ops::cast(ops::normal(shape, DType::Float32, generator), dtype), axis,
+                          last);
+  };
+  int accepted = 0;
+  for (int round = 0; round < 24; ++round) {
+    const prim::Matmul flags{round % 2 == 0, round % 4 < 2};
+    const int64_t batch = between(1, 3);
+    const int64_t m = between(1, 40);
+    const int64_t n = between(1, 40);
+    const int64_t k = between(1, 40);
+    Tensors inputs{random(flags.transpose_a ? Dims{batch, k, m} : Dims{batch, m, k}),
+                   random(flags.transpose_b ? Dims{batch, n, k} : Dims{batch, k, n})};
+    if (round % 3 == 0) inputs.push_back(random({n}));
+    const Tensor actual = Tensor::empty({batch, m, n}, dtype);
+    if (!onednn::matmul({prim::matmul, inputs, flags, kCpu, {}}, actual)) continue;
+    ++accepted;
+    for (Tensor& input : inputs) input = ops::cast(input, DType::Float64);
+    const Tensor expected = apply_one(prim::matmul, inputs, flags);
+    const Tensor gap = ops::abs(actual - expected) / (ops::abs(expected) + 1);
+    EXPECT_LT(ops::max(gap).item().to_double(), dtype == DType::Float32 ? 1e-5 : 2e-2) << round;
+  }
+  EXPECT_GT(accepted, 0);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "sorus/core/element.h"
 #include "sorus/cpu/gemm.h"
 #include "sorus/cpu/loop.h"
+#include "sorus/cpu/onednn.h"
 #include "sorus/cpu/parallel.h"
 
 namespace sorus::cpu {
@@ -18,7 +19,21 @@ Matrix<T> matrix_at(const Tensor& x, int64_t batch, bool transposed) {
   return transposed ? matrix.transposed() : matrix;
 }
 
+// Undefined unless the processor's bfloat16 instructions apply. A small product is widened instead,
+// which costs less than planning it.
+Tensor native_bfloat16_product(const Call& call) {
+  constexpr int64_t kFewestElements = 1 << 14;
+  const Spec& spec = call.outputs[0];
+  if (spec.dtype != DType::BFloat16 || !onednn::has_bfloat16()) return {};
+  const int64_t a = call.inputs[0].numel();
+  const int64_t b = call.inputs[1].numel();
+  if (a == 0 || b == 0 || a + b < kFewestElements) return {};
+  Tensor c = Tensor::empty(spec.shape, spec.dtype);
+  return onednn::matmul(call, c) ? c : Tensor();
+}
+
 Tensors matmul(const Call& call) {
+  if (Tensor c = native_bfloat16_product(call); c.defined()) return {c};
   const auto& flags = call.get<prim::Matmul>();
   const Spec& spec = call.outputs[0];
   const DType dtype = is_integer(spec.dtype) ? DType::Int64 : accumulating_dtype(spec.dtype);

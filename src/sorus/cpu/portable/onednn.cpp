@@ -9,5 +9,7 @@ namespace sorus::cpu {
 std::optional<std::string> onednn_version() { return std::nullopt; }
 
 bool onednn::multiply(const Product<float>&) { return false; }
+bool onednn::has_bfloat16() { return false; }
+bool onednn::matmul(const Call&, const Tensor&) { return false; }
 
 }  // namespace sorus::cpu
