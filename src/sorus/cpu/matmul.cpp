@@ -1,5 +1,7 @@
 #include "sorus/ops/matmul.h"
 
+#include <type_traits>
+
 #include "sorus/core/element.h"
 #include "sorus/cpu/gemm.h"
 #include "sorus/cpu/loop.h"
@@ -9,14 +11,70 @@
 namespace sorus::cpu {
 namespace {
 
+// Steps through the matrices of a batch, wherever they lie.
 template <class T>
-Matrix<T> matrix_at(const Tensor& x, int64_t batch, bool transposed) {
-  const size_t rank = x.rank();
-  Matrix<T> matrix{x.data<T>(), x.strides()[rank - 2], x.strides()[rank - 1]};
-  for (size_t axis = rank - 2; axis-- > 0 && x.numel() > 0; batch /= x.size(axis)) {
-    matrix.data += batch % x.size(axis) * x.strides()[axis];
+class MatrixWalk {
+ public:
+  MatrixWalk(const Tensor& x, bool transposed, int64_t first) {
+    const size_t rank = x.rank();
+    matrix_ = {x.data<T>(), x.strides()[rank - 2], x.strides()[rank - 1]};
+    if (transposed) matrix_ = matrix_.transposed();
+    for (size_t axis = rank - 2; axis-- > 0 && x.numel() > 0; first /= x.size(axis)) {
+      axes_.push_back({x.size(axis), x.strides()[axis], first % x.size(axis)});
+      matrix_.data += axes_.back().position * axes_.back().stride;
+    }
   }
-  return transposed ? matrix.transposed() : matrix;
+
+  Matrix<T> next() {
+    const Matrix<T> current = matrix_;
+    for (auto& [size, stride, position] : axes_) {
+      if (++position < size) {
+        matrix_.data += stride;
+        break;
+      }
+      matrix_.data -= (size - 1) * stride;
+      position = 0;
+    }
+    return current;
+  }
+
+ private:
+  struct Axis {
+    int64_t size, stride, position;
+  };
+
+  Matrix<T> matrix_;
+  SmallVector<Axis, 4> axes_;  // from the innermost out
+};
+
+// Such as rotations, which are done sooner than `gemm` has chosen a method.
+constexpr int64_t kMostTinyDepth = 4;
+constexpr int64_t kMostTinyResults = 25;
+
+template <class T, int kDepth = kMostTinyDepth>
+void multiply_tiny(const Product<T>& p) {
+  if constexpr (kDepth > 1) {
+    if (p.k < kDepth) return multiply_tiny<T, kDepth - 1>(p);
+  }
+  for (int64_t j = 0; j < p.n; ++j) {
+    T column[kDepth];
+    for (int k = 0; k < kDepth; ++k) column[k] = *p.b.at(k, j);
+    for (int64_t i = 0; i < p.m; ++i) {
+      T sum = *p.a.at(i, 0) * column[0];
+      for (int k = 1; k < kDepth; ++k) sum += *p.a.at(i, k) * column[k];
+      p.c[i * p.c_stride + j] = sum;
+    }
+  }
+}
+
+template <class T>
+void multiply(const Product<T>& p) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (p.k > 0 && p.k <= kMostTinyDepth && p.m * p.n <= kMostTinyResults && p.bias == nullptr) {
+      return multiply_tiny(p);
+    }
+  }
+  gemm(p);
 }
 
 // Undefined unless the processor's bfloat16 instructions apply. A small product is widened instead,
@@ -50,12 +108,18 @@ Tensors matmul(const Call& call) {
   visit_among<float, double, int64_t, Complex128>(dtype, [&]<class T>() {
     // With few matrices, the threads share each one instead.
     const int64_t grain =
-        batches < 4 * int64_t{thread_count()} ? batches + 1 : grain_for(m * n * k / 8);
+        batches < 4 * int64_t{thread_count()} ? batches + 1 : grain_for(m * n * k / 8 + 16);
     parallel_for(batches, grain, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) {
-        gemm<T>({m, n, k, matrix_at<T>(a, i, flags.transpose_a),
-                 matrix_at<T>(b, i, flags.transpose_b), c.data<T>() + i * m * n, n,
-                 bias.defined() ? bias.data<T>() : nullptr});
+      MatrixWalk<T> of_a(a, flags.transpose_a, first);
+      MatrixWalk<T> of_b(b, flags.transpose_b, first);
+      Product<T> p{m,  n,
+                   k,  {},
+                   {}, c.data<T>() + first * m * n,
+                   n,  bias.defined() ? bias.data<T>() : nullptr};
+      for (int64_t i = first; i < last; ++i, p.c += m * n) {
+        p.a = of_a.next();
+        p.b = of_b.next();
+        multiply(p);
       }
     });
   });
