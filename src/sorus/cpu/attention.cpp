@@ -18,7 +18,7 @@
 namespace sorus::cpu {
 namespace {
 
-constexpr int64_t kTileQueries = 96;
+constexpr int64_t kTileQueries = 144;
 constexpr int64_t kTileKeys = 256;
 // Not a power of two, or a column of the tile would fall into a few sets of the cache.
 constexpr int64_t kTileStride = kTileKeys + 16;
@@ -53,6 +53,18 @@ class Heads {
 
   Heads empty(const Call& call, size_t output) const {
     return {empty_heads(call, output, tensor_), heads_};
+  }
+  // These two are for dense tensors, which lie alike.
+  Heads another() const {
+    return {Tensor::empty(tensor_.shape(), tensor_.strides(), DType::Float32, kCpu), heads_};
+  }
+  void add(const Heads& other) const {
+    auto* sums = tensor_.data<float>();
+    const auto* terms = other.tensor_.data<float>();
+    parallel_for(tensor_.numel(), kGrain, [=](int64_t first, int64_t last) {
+#pragma omp simd
+      for (int64_t i = first; i < last; ++i) sums[i] += terms[i];
+    });
   }
   void clear(int64_t head, Range rows) const {
     float* out = row(head, rows.first);
@@ -101,6 +113,9 @@ class Scores {
   const Heads& k() const { return k_; }
   int64_t bands() const { return bands_; }
   const DropoutRule* dropout() const { return dropout_ ? &*dropout_ : nullptr; }
+
+  // From both ends in turn, so that the threads' shares of a causal head are even.
+  int64_t band_at(int64_t turn) const { return turn % 2 == 0 ? turn / 2 : bands_ - 1 - turn / 2; }
 
   // Of even size, in whole tiles of the product's kernel where that is possible.
   Range queries_of(int64_t band) const {
@@ -210,10 +225,7 @@ class Forward {
                  [&](int64_t first, int64_t last) {
                    const Workspace work;
                    for (int64_t item = first; item < last; ++item) {
-                     // From both ends in turn, so that the threads' shares of a causal head are
-                     // even.
-                     const int64_t turn = item % bands;
-                     attend(item / bands, turn % 2 == 0 ? turn / 2 : bands - 1 - turn / 2, work);
+                     attend(item / bands, scores_.band_at(item % bands), work);
                    }
                  });
     return {converted(result_.tensor(), in_.q.dtype()), moments_};
@@ -260,7 +272,8 @@ class Forward {
   Tensor moments_;
 };
 
-// A head belongs to one thread, which fixes the order in which its keys' gradients are summed.
+// A head belongs to one thread, which fixes the order in which its keys' gradients are summed. With
+// too few heads, each is dealt out in parts, whose sums are added afterwards.
 class Gradient {
  public:
   explicit Gradient(const Call& call)
@@ -275,19 +288,39 @@ class Gradient {
         moments_(row_major(in_.moments)) {}
 
   Tensors run() const {
-    parallel_for(in_.batch * in_.heads, scores_.grain(1), [&](int64_t first, int64_t last) {
+    const int64_t heads = in_.batch * in_.heads;
+    const int64_t threads = thread_count();
+    const int64_t parts = heads % threads == 0 || heads >= 4 * threads || scores_.grain(1) > 1
+                              ? 1
+                              : std::min(ceil_div(2 * threads, heads), scores_.bands());
+    std::vector<KeySums> sums{{of_k_, of_v_}};
+    for (int64_t part = 1; part < parts; ++part) sums.push_back({of_k_.another(), of_v_.another()});
+    parallel_for(heads * parts, scores_.grain(parts), [&](int64_t first, int64_t last) {
       const Workspace work;
-      for (int64_t head = first; head < last; ++head) {
-        for (const Heads* sums : {&of_k_, &of_v_}) sums->clear(head, {0, in_.keys});
-        for (int64_t band = 0; band < scores_.bands(); ++band) add_band(head, band, work);
+      for (int64_t item = first; item < last; ++item) {
+        const int64_t head = item / parts;
+        const int64_t part = item % parts;
+        for (const Heads* x : {&sums[part].of_k, &sums[part].of_v}) x->clear(head, {0, in_.keys});
+        for (int64_t turn = scores_.bands() * part / parts;
+             turn < scores_.bands() * (part + 1) / parts; ++turn) {
+          add_band(head, scores_.band_at(turn), sums[part], work);
+        }
       }
     });
+    for (int64_t part = 1; part < parts; ++part) {
+      of_k_.add(sums[part].of_k);
+      of_v_.add(sums[part].of_v);
+    }
     const DType dtype = in_.q.dtype();
     return {converted(of_q_.tensor(), dtype), converted(of_k_.tensor(), dtype),
             converted(of_v_.tensor(), dtype)};
   }
 
  private:
+  struct KeySums {
+    Heads of_k, of_v;
+  };
+
   QueryMoments moments_of(int64_t head, int64_t query) const {
     const float* result = result_.row(head, query);
     const float* gradient = gradient_.row(head, query);
@@ -298,7 +331,7 @@ class Gradient {
     return {saved[0], saved[1], mean};
   }
 
-  void add_band(int64_t head, int64_t band, const Workspace& work) const {
+  void add_band(int64_t head, int64_t band, const KeySums& sums, const Workspace& work) const {
     const Range queries = scores_.queries_of(band);
     const int64_t count = queries.size();
     const Matrix<float> g = gradient_.from(head, queries.first);
@@ -320,9 +353,9 @@ class Gradient {
         std::fill(gradients + row.count, gradients + keys.size(), 0.F);
       }
       work.multiply({keys.size(), in_.value_depth, count, weights.transposed(), g,
-                     of_v_.row(head, keys.first), of_v_.stride(), nullptr, true});
+                     sums.of_v.row(head, keys.first), of_v_.stride(), nullptr, true});
       work.multiply({keys.size(), in_.depth, count, of_products.transposed(),
-                     scores_.q().from(head, queries.first), of_k_.row(head, keys.first),
+                     scores_.q().from(head, queries.first), sums.of_k.row(head, keys.first),
                      of_k_.stride(), nullptr, true});
       work.multiply({count, in_.depth, keys.size(), of_products, scores_.k().from(head, keys.first),
                      of_q_.row(head, queries.first), of_q_.stride(), nullptr, has_sums});

@@ -20,8 +20,8 @@ Tensor floats_at(const Call& call, size_t input) {
 
 float* data_of(const Tensor& x) { return x.defined() ? x.data<float>() : nullptr; }
 
-NormRows rows_of(const Call& call, const Tensor& x, const Tensor& gamma, const Tensor& beta,
-                 const Tensor& mean, const Tensor& variance) {
+LayerRows rows_of(const Call& call, const Tensor& x, const Tensor& gamma, const Tensor& beta,
+                  const Tensor& mean, const Tensor& variance) {
   const auto& [epsilon, centres] = call.get<prim::LayerNorm>();
   return {x.shape().back(),
           data_of(x),
@@ -40,7 +40,7 @@ Tensors layer_norm(const Call& call) {
   const Tensor y = Tensor::empty(x.shape(), DType::Float32);
   const Tensor mean = Tensor::empty(call.outputs[1].shape, DType::Float32);
   const Tensor variance = Tensor::empty(mean.shape(), DType::Float32);
-  const NormRows norm = rows_of(call, x, gamma, beta, mean, variance);
+  const LayerRows norm = rows_of(call, x, gamma, beta, mean, variance);
   parallel_for(mean.numel(), grain_for(kPasses * norm.columns), [&](int64_t first, int64_t last) {
     row_kernels().layer_norm(y.data<float>(), norm, first, last);
   });
@@ -56,7 +56,7 @@ Tensors layer_norm_grad(const Call& call) {
   const Tensor mean = floats_at(call, 2);
   const Tensor variance = floats_at(call, 3);
   const Tensor gamma = floats_at(call, 4);
-  const NormRows norm = rows_of(call, x, gamma, {}, mean, variance);
+  const LayerRows norm = rows_of(call, x, gamma, {}, mean, variance);
   const int64_t rows = mean.numel();
   const int64_t band = gamma.defined() ? std::max(kFewestRows, ceil_div(rows, kMostBands)) : 1;
   const int64_t bands = ceil_div(rows, band);

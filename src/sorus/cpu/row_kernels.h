@@ -13,7 +13,7 @@ using backend::DropoutRule;
 
 // Contiguous rows. The parameters have an entry per column, or are null; the statistics have one
 // per row.
-struct NormRows {
+struct LayerRows {
   int64_t columns;
   const float* x;
   const float* gamma;
@@ -47,9 +47,9 @@ struct QueryMoments {
 };
 
 struct RowKernels {
-  void (*layer_norm)(float* out, const NormRows& norm, int64_t first, int64_t last);
+  void (*layer_norm)(float* out, const LayerRows& norm, int64_t first, int64_t last);
   // With a gamma, `sums` gets what these rows add to its gradient, and then to beta's.
-  void (*layer_norm_grad)(float* out, float* sums, const float* gradient, const NormRows& norm,
+  void (*layer_norm_grad)(float* out, float* sums, const float* gradient, const LayerRows& norm,
                           int64_t first, int64_t last);
   void (*softmax_grad)(float* out, const float* gradient, const float* y, int64_t rows,
                        int64_t columns);

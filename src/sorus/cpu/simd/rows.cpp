@@ -7,13 +7,13 @@
 namespace sorus::cpu::SORUS_ISA {
 namespace {
 
-SORUS_INLINE float inverse_deviation(const NormRows& norm, int64_t row) {
+SORUS_INLINE float inverse_deviation(const LayerRows& norm, int64_t row) {
   return 1 / __builtin_sqrtf(norm.variance[row] + norm.epsilon);
 }
 
-[[gnu::flatten]] void layer_norm(float* result, const NormRows& shared, int64_t first,
+[[gnu::flatten]] void layer_norm(float* result, const LayerRows& shared, int64_t first,
                                  int64_t last) {
-  const NormRows norm = shared;  // a copy that no store can alias
+  const LayerRows norm = shared;  // a copy that no store can alias
   const int64_t columns = norm.columns;
   const auto count = static_cast<float>(columns);
   for (int64_t row = first; row < last; ++row) {
@@ -39,7 +39,7 @@ SORUS_INLINE float inverse_deviation(const NormRows& norm, int64_t row) {
 
 template <bool kHasGamma>
 SORUS_INLINE void layer_norm_grad_row(float* out, float* sums, const float* gradient,
-                                      const NormRows& norm, int64_t row) {
+                                      const LayerRows& norm, int64_t row) {
   const int64_t columns = norm.columns;
   const auto count = static_cast<float>(columns);
   const float* x = norm.x + row * columns;
@@ -66,7 +66,7 @@ SORUS_INLINE void layer_norm_grad_row(float* out, float* sums, const float* grad
 }
 
 [[gnu::flatten]] void layer_norm_grad(float* out, float* sums, const float* gradient,
-                                      const NormRows& norm, int64_t first, int64_t last) {
+                                      const LayerRows& norm, int64_t first, int64_t last) {
   if (norm.gamma) __builtin_memset(sums, 0, 2 * norm.columns * sizeof(float));
   for (int64_t row = first; row < last; ++row) {
     const int64_t start = row * norm.columns;
