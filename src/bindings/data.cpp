@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "bindings/data_callbacks.h"
+#include "bindings/data_columns.h"
 #include "bindings/module.h"
 #include "sorus/core/error.h"
 #include "sorus/data/cifar.h"
@@ -83,10 +84,15 @@ void bind_transforms(nb::module_& module) {
       .def_static("type_cast", [](DType dtype) { return Handle{data::type_cast(dtype)}; })
       .def_static("python", [](nb::handle rows) { return Handle{python_transform(rows)}; })
       // Transforms one row of contiguous host tensors, into new memory.
-      .def("__call__", [](const Handle& self, const Tensors& row) {
-        const Block input = data::as_block(row);
-        return row_of((*self.transform)(data::join({&input, 1}), {})[0], 0);
-      });
+      .def(
+          "__call__",
+          [](const Handle& self, nb::handle columns, uint64_t seed) {
+            const Block input = row_from_python(columns);
+            const data::Row row =
+                row_of(data::run({self.transform}, data::join({&input, 1}), {.seed = seed})[0], 0);
+            return columns_to_python(row, row.contents);
+          },
+          "columns"_a, "seed"_a = 0);
 }
 
 void bind_samplers(nb::module_& module) {
@@ -147,9 +153,9 @@ void bind_sources(nb::module_& module) {
                     return Handle{data::file_source(std::move(files), labels)};
                   })
       .def_static("of_tensors",
-                  [](data::Names names, const std::vector<Tensor>& columns) {
-                    const Tensors tensors(columns.begin(), columns.end());
-                    return Handle{data::tensor_source(std::move(names), tensors)};
+                  [](data::Names names, nb::handle columns) {
+                    const Block all = block_from_python(columns);
+                    return Handle{data::tensor_source(std::move(names), all.columns, all.contents)};
                   })
       .def_static(
           "require_folder",
@@ -200,7 +206,8 @@ void bind_data(nb::module_& module) {
              while (!self.wait(std::chrono::milliseconds(50))) {
                if (PyErr_CheckSignals() != 0) throw nb::python_error();
              }
-             return self.next().value_or(Tensors());
+             const data::Row row = self.next().value_or(data::Row());
+             return columns_to_python(row, row.contents);
            })
       .def("close", &Iterator::close);
 }

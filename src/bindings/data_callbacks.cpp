@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "bindings/data_columns.h"
 #include "bindings/gil.h"
 
 namespace sorus::python {
@@ -60,7 +61,7 @@ Blocks pull(nb::handle rows, int64_t most, const data::Epoch& epoch) {
     if (!row && PyErr_Occurred() != nullptr) throw nb::python_error();
     if (!row) break;
     // Copied at once, as the function may fill the same array again.
-    const Block borrowed = data::as_block(from_python<Tensors>(row));
+    const Block borrowed = row_from_python(row);
     if (!run.empty() && !alike(run.back(), borrowed)) {
       blocks.push_back(data::join(std::exchange(run, {})));
     }
@@ -77,7 +78,10 @@ class PythonTransform final : public data::Transform {
   Blocks operator()(const Block& block, const data::Epoch& epoch) const override {
     const Gil gil;
     const nb::bytes file(block.file.data(), block.file.size());
-    return pull(rows_.call("__call__", to_python(block.columns), file), block.rows(), epoch);
+    std::vector<uint64_t> seeds(block.rows());
+    for (int64_t i = 0; i < block.rows(); ++i) seeds[i] = epoch.draws(i).next();
+    const nb::list columns = columns_to_python(block.columns, block.contents);
+    return pull(rows_.call("__call__", columns, file, seeds), block.rows(), epoch);
   }
 
  private:

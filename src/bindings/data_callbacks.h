@@ -8,7 +8,7 @@
 
 namespace sorus::python {
 
-// `rows(columns, file)` gets a block's columns, and yields a list of tensors for each row.
+// `rows(columns, file, seeds)` gets a block's columns, and yields a list of tensors for each row.
 data::TransformPtr python_transform(nb::handle rows);
 // `chooser.count(size)` returns an int, and `chooser.draw(size)` a list of them.
 data::SamplerPtr python_sampler(nb::handle chooser);

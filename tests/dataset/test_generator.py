@@ -126,7 +126,7 @@ def test_an_exception_names_its_row(source):
         (squares, {"column_types": [sorus.int64, sorus.int8]}, RuntimeError, "for 'y' in row 0"),
         (squares, {"collate_fn": sum}, NotImplementedError, "collate_fn"),
         ([(1, None)], {}, TypeError, "gave None"),
-        ([(1, "cat")], {}, TypeError, "gave a str"),
+        ([(1, {2})], {}, TypeError, "gave a set"),
         (lambda: None, {}, RuntimeError, "not iterable"),
         (Indexed, {}, TypeError, "is a class"),
         ("data.csv", {}, TypeError, "a generator function"),

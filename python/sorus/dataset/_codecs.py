@@ -57,6 +57,8 @@ def _file_bytes(data: object) -> bytes:
     if not isinstance(data, np.ndarray):
         cause = f"Decode takes the bytes of a file, not a {type(data).__name__}."
         raise error(TypeError, cause, fix='pass np.fromfile(path, "uint8").')
+    if data.ndim == 0 and data.dtype.kind == "S":
+        return data.tobytes()
     if data.ndim != 1 or data.dtype != np.uint8:
         cause = f"Decode takes the bytes of a file, but got {data.dtype} of shape {data.shape}."
         fix = "if the image is decoded already, as with decode=True, leave Decode out."

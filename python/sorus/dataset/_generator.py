@@ -13,8 +13,10 @@ from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
 from sorus.dataset._checks import distinct_names, other_options, workers
+from sorus.dataset._columns import Column, as_array, as_column
 from sorus.dataset._dataset import Columns, Dataset
-from sorus.dataset._operations import as_column, failure_of
+from sorus.dataset._operations import failure_of
+from sorus.dataset._random import enter_row
 from sorus.dataset._replay import replayable
 from sorus.dataset._sources import sampled
 from sorus.dataset.samplers import AnySampler, choose_sampler
@@ -91,6 +93,11 @@ class GeneratorDataset(Dataset):
         self._callbacks.append(reader)
 
 
+def _type_name(dtype: Any) -> str:
+    is_text = dtype.kind in "SU" if isinstance(dtype, np.dtype) else str(dtype) == "String"
+    return "String" if is_text or dtype in (str, bytes) else str(as_dtype(dtype))
+
+
 class _Reader:
     """What the engine calls to get a source's rows: by index, or as a stream."""
 
@@ -100,7 +107,7 @@ class _Reader:
         self.name = getattr(source, "__name__", type(source).__name__)
         self._source = replayable(source)
         self._columns = columns
-        self._dtypes = [as_dtype(dtype) for dtype in dtypes or ()]
+        self._dtypes = [_type_name(dtype) for dtype in dtypes or ()]
         self._most = most or None
         self._count: int | None = None  # the rows in the first whole pass
         self._gave = f"The source {self.name} gave"
@@ -108,15 +115,18 @@ class _Reader:
             cause = f"There are {len(self._dtypes)} column_types for the columns {columns}."
             raise error(ValueError, cause, fix="give one for each column, or leave them out.")
 
-    def __call__(self, block: Sequence[Tensor], file: bytes) -> Iterator[list[Tensor]]:
-        for index in block[0].asnumpy().tolist():
+    def __call__(
+        self, block: Sequence[Tensor], file: bytes, seeds: list[int]
+    ) -> Iterator[list[Column]]:
+        for index, seed in zip(block[0].asnumpy().tolist(), seeds, strict=True):
+            enter_row(seed)
             try:
                 item = self._source[index]
             except Exception as failure:
                 raise self._failed(failure, index) from failure
             yield self._row(item, index)
 
-    def rows(self) -> Iterator[list[Tensor]]:
+    def rows(self) -> Iterator[list[Column]]:
         return (self._row(item, index) for index, item in enumerate(self._items()))
 
     def count(self) -> int:
@@ -144,15 +154,15 @@ class _Reader:
         subject, note = f"The source {self.name}", f"It was asked for row {index}."
         return failure_of(subject, failure, note, fix="correct the source, or that row's data.")
 
-    def _row(self, item: object, index: int) -> list[Tensor]:
+    def _row(self, item: object, index: int) -> list[Column]:
         values = item if isinstance(item, tuple | list) else (item,)
         if len(values) != len(self._columns):
             cause = f"{self._gave} {len(values)} values as row {index}, for {self._columns}."
             fix = "name each value in column_names. A tuple or a list is several; an array is one."
             raise error(RuntimeError, cause, fix=fix)
         row = [as_column(value, self._gave) for value in values]
-        for name, tensor, dtype in zip(self._columns, row, self._dtypes, strict=False):
-            if tensor.dtype != dtype:
-                cause = f"{self._gave} {tensor.dtype} for {name!r} in row {index}, not {dtype}."
+        for name, column, dtype in zip(self._columns, row, self._dtypes, strict=False):
+            if (given := _type_name(as_array(column).dtype)) != dtype:
+                cause = f"{self._gave} {given} for {name!r} in row {index}, not {dtype}."
                 raise error(RuntimeError, cause, fix="convert it, or leave out column_types.")
         return row

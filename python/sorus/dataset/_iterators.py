@@ -9,6 +9,7 @@ from weakref import WeakSet
 from sorus import _core
 from sorus._check import Check
 from sorus.dataset import config
+from sorus.dataset._columns import as_array, as_tensor
 from sorus.errors import error
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class _Epochs:
             self._epoch = None
             self._epochs_done += 1
             raise StopIteration
-        return [tensor.asnumpy() for tensor in row] if self._output_numpy else list(row)
+        return list(map(as_array if self._output_numpy else as_tensor, row))
 
     def _start_epoch(self) -> _core.Epoch:
         if self._epochs_done == self._num_epochs:

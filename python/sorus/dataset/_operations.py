@@ -11,26 +11,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sorus import _core
-from sorus._tensor import Array, Tensor
+from sorus._tensor import Array
 from sorus.dataset._codecs import UndecodableError
+from sorus.dataset._columns import Column, as_array
+from sorus.dataset._columns import as_column as as_column
+from sorus.dataset._random import enter_row, next_seed
 from sorus.errors import error, users_traceback
 
 Operation: TypeAlias = Callable[..., Any]
-
-
-def as_column(value: object, subject: str, *, copy: bool = False) -> Tensor:
-    """View a value as a tensor, with NumPy's choice of dtype: a Python float is float64."""
-    try:
-        if isinstance(value, bytes):  # such as a file's, for Decode
-            value, copy = np.frombuffer(value, np.uint8), True
-        return Tensor.from_numpy(np.array(value, order="C") if copy else np.asarray(value))
-    except (TypeError, ValueError):
-        what = "None" if value is None else f"a {type(value).__name__}"
-        if isinstance(value, np.ndarray):
-            what = f"an array of dtype {value.dtype}"
-        cause = f"{subject} {what}, which is not an array of numbers."
-        fix = "return the result." if value is None else "use numbers, in rows of equal length."
-        raise error(TypeError, cause, fix=fix) from None
 
 
 def as_values(result: object) -> tuple[Any, ...]:
@@ -46,8 +34,8 @@ class NativeTransform(ABC):
         """Make the engine's transform, whose errors will blame the user's current line."""
 
     def __call__(self, data: Any) -> Array:
-        [result] = self._native()([as_column(data, f"{type(self).__name__} got")])
-        return result.asnumpy()
+        [result] = self._native()([as_column(data, f"{type(self).__name__} got")], next_seed())
+        return as_array(result)
 
 
 class Compose:
@@ -87,10 +75,13 @@ class PythonStage:
     def __init__(self, functions: Sequence[Operation]) -> None:
         self._functions = functions
 
-    def __call__(self, block: Sequence[Tensor], file: bytes) -> Iterator[list[Tensor]]:
-        columns = [tensor.asnumpy() for tensor in block]
+    def __call__(
+        self, block: Sequence[Column], file: bytes, seeds: list[int]
+    ) -> Iterator[list[Column]]:
+        columns = [as_array(column) for column in block]
         subject = f"The function {_name(self._functions[-1])} given to map returned"
-        for row in range(len(columns[0])):
+        for row, seed in enumerate(seeds):
+            enter_row(seed)
             values = self._transform(tuple(column[row, ...] for column in columns), file)
             yield [as_column(value, subject) for value in values or (None,)]
 

@@ -17,6 +17,7 @@ _UNSET_SEED = 5489
 @dataclass
 class _Settings:
     seed: int | None = None
+    times_seeded: int = 0
     prefetch_size: int = 16
     workers: int = min(8, _core.usable_processors())
     shared_memory: bool = True
@@ -33,6 +34,7 @@ def _chosen_seed() -> int | None:
 def set_seed(seed: int) -> None:
     """Fix the order of every dataset, and seed `random` and `np.random` for mapped functions."""
     _settings.seed = Check("set_seed").integer("seed", seed, 0, 2**32 - 1)
+    _settings.times_seeded += 1
     random.seed(_settings.seed)
     np.random.seed(_settings.seed)
 

@@ -28,7 +28,7 @@ class Batcher final : public Cursor {
     }
     rows_before_ += rows;
     if (rows == 0 || (plan_.drop_remainder && rows < plan_.size)) return {};
-    return as_block((parts.size() == 1 ? parts[0] : join(parts)).columns);
+    return stacked(parts.size() == 1 ? parts[0] : join(parts));
   }
 
  private:
@@ -37,12 +37,11 @@ class Batcher final : public Cursor {
     for (size_t i = 0; i < first.columns.size(); ++i) {
       const Tensor& a = first.columns[i];
       const Tensor& b = later.columns[i];
-      if (alike(a, b)) continue;
+      if (joinable(first, later, i)) continue;
       throw runtime_error("batch cannot stack the column '", plan_.input.columns()[i],
                           "': its rows differ.")
-          .note("Row ", rows_before_, " of this epoch is ", a.dtype(), " of shape ", row_shape(a),
-                ", but row ", rows_before_ + later_position, " is ", b.dtype(), " of shape ",
-                row_shape(b), ".")
+          .note("Row ", rows_before_, " of this epoch is ", describe_rows(first, i), ", but row ",
+                rows_before_ + later_position, " is ", describe_rows(later, i), ".")
           .note(later.file.empty()
                     ? ""
                     : cat("They come from '", first.file, "' and '", later.file, "'."))

@@ -67,7 +67,7 @@ class Projector final : public Cursor {
     const Block block = input_->next(wanted);
     if (block.empty()) return {};
     Block kept{{}, block.file};
-    for (const size_t position : plan_.positions) kept.columns.push_back(block.columns[position]);
+    for (const size_t position : plan_.positions) kept.add(block, position);
     return kept;
   }
 

@@ -47,6 +47,8 @@ class Dataset {
 
   const Names& columns() const { return stage_->columns(); }
   Length length() const { return stage_->length(); }
+  // The number of stages after the source, which tells their random streams apart.
+  uint64_t depth() const { return depth_; }
   std::unique_ptr<Cursor> open(const Epoch& epoch) const { return stage_->open(epoch); }
 
  private:
@@ -54,12 +56,15 @@ class Dataset {
   template <class Reader, class Rule = std::identity>
   Dataset then(Names columns, typename Reader::Plan plan, Rule rule = {}) const {
     const auto measure = [input = stage_, rule]() -> Length { return rule(input->length()); };
-    return Dataset(std::make_shared<StageOf<Reader>>(std::move(columns), measure, std::move(plan)));
+    Dataset longer(std::make_shared<StageOf<Reader>>(std::move(columns), measure, std::move(plan)));
+    longer.depth_ = depth_ + 1;
+    return longer;
   }
   // Throws unless the names are columns, each named once.
   std::vector<size_t> positions_of(const Names& names) const;
 
   std::shared_ptr<const Stage> stage_;
+  uint64_t depth_ = 0;
 };
 
 // "'image', 'label'".

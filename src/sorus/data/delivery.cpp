@@ -27,8 +27,11 @@ Device destination() {
   return !chosen.is_cpu() && cuda::Gpu::if_open(chosen) != nullptr ? chosen : kCpu;
 }
 
-Delivery::Delivery(const Tensors& row, Device device) : row_(row), device_(device) {
-  for (const Tensor& column : row) uploads_.push_back(start(column, device));
+Delivery::Delivery(const Row& row, Device device) : row_(row), device_(device) {
+  for (size_t i = 0; i < row.size(); ++i) {
+    const bool is_text = i < row.contents.size() && row.contents[i] != Content::Numbers;
+    uploads_.push_back(is_text ? std::nullopt : start(row[i], device));
+  }
 }
 
 bool Delivery::carries(const Tensors& row, Device device) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sorus/cuda/runtime/transfer.h"
+#include "sorus/data/block.h"
 
 namespace sorus::data {
 
@@ -18,7 +19,7 @@ Device destination();
 // A row of host tensors on its way to a GPU.
 class Delivery {
  public:
-  Delivery(const Tensors& row, Device device);
+  Delivery(const Row& row, Device device);
 
   bool carries(const Tensors& row, Device device) const;
   // Call it before starting the next delivery, or this thread's stream will wait for both.

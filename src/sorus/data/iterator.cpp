@@ -29,7 +29,7 @@ struct Iterator::Shared {
   std::mutex mutex;
   std::condition_variable drained;
   std::condition_variable filled;
-  std::deque<Tensors> rows;
+  std::deque<Row> rows;
   std::optional<Delivery> ahead;  // of the first of `rows`
   bool finished = false;
   std::exception_ptr failure;  // until it has been thrown
@@ -72,7 +72,7 @@ struct Iterator::Shared {
   }
 
   // Uploading may let go of the host's lock, so it is done without ours.
-  Tensors deliver(const Tensors& row, Device device) {
+  Tensors deliver(const Row& row, Device device) {
     std::unique_lock lock(mutex);
     std::optional<Delivery> started = std::exchange(ahead, std::nullopt);
     lock.unlock();
@@ -80,7 +80,7 @@ struct Iterator::Shared {
     Tensors delivered = started->finish();
 
     lock.lock();
-    const Tensors upcoming = rows.empty() ? Tensors() : rows.front();
+    const Row upcoming = rows.empty() ? Row() : rows.front();
     lock.unlock();
     if (upcoming.empty()) return delivered;
     started.emplace(upcoming, device);
@@ -120,7 +120,7 @@ bool Iterator::wait(std::chrono::milliseconds limit) {
   return shared.filled.wait_for(lock, limit, [&] { return shared.is_ready(); });
 }
 
-std::optional<Tensors> Iterator::next() {
+std::optional<Row> Iterator::next() {
   Shared& shared = *shared_;
   std::unique_lock lock = shared.lock_for_reading();
   while (!shared.is_ready()) {
@@ -137,13 +137,13 @@ std::optional<Tensors> Iterator::next() {
     throw runtime_error("This dataset iterator stopped at an earlier error.")
         .fix("remove the cause of that error, then create a new iterator.");
   }
-  Tensors row = std::move(shared.rows.front());
+  Row row = std::move(shared.rows.front());
   shared.rows.pop_front();
   const bool wake = shared.needs_refill();
   lock.unlock();
   if (wake) shared.drained.notify_one();
   if (const Device device = shared.uploads ? destination() : kCpu; !device.is_cpu()) {
-    row = shared.deliver(row, device);
+    static_cast<Tensors&>(row) = shared.deliver(row, device);
   }
   for (const Tensor& tensor : row) tensor.made_by("dataset");
   return row;

@@ -29,7 +29,7 @@ class Iterator {
   Iterator& operator=(const Iterator&) = delete;
 
   // A tensor for each column, or nothing at the end. Throws what a stage threw, in its turn.
-  std::optional<Tensors> next();
+  std::optional<Row> next();
   // Waits, with the host unlocked, until `next` would not have to. False if the time ran out.
   bool wait(std::chrono::milliseconds limit);
   // Ends the epoch and its thread. A thread that is stuck in a transform for over a second is left
@@ -39,10 +39,10 @@ class Iterator {
   // For a range-based `for`.
   struct Position {
     Iterator* iterator;
-    std::optional<Tensors> row;
+    std::optional<Row> row;
 
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the loop has compared it with the end
-    const Tensors& operator*() const { return *row; }
+    const Row& operator*() const { return *row; }
     void operator++() { row = iterator->next(); }
     bool operator==(std::default_sentinel_t) const { return !row; }
   };

@@ -27,7 +27,10 @@ class Mapper final : public Cursor {
   };
 
   Mapper(const Plan& plan, const Epoch& epoch)
-      : plan_(plan), epoch_(epoch), input_(plan.input.open(epoch)) {}
+      : plan_(plan),
+        epoch_(epoch),
+        key_(epoch.key(plan.input.depth())),
+        input_(plan.input.open(epoch)) {}
 
   Block next(int64_t wanted) override {
     if (ready_.empty()) transform(input_->next(wanted));
@@ -39,13 +42,16 @@ class Mapper final : public Cursor {
     if (block.empty()) return;
     const std::string file = block.file;
     Block chosen{{}, file};
-    for (const size_t position : plan_.inputs) chosen.columns.push_back(block.columns[position]);
+    for (const size_t position : plan_.inputs) chosen.add(block, position);
+    draws_.clear();
+    for (int64_t i = 0; i < block.rows(); ++i) draws_.emplace_back(Philox{key_, position_++});
+    epoch_.row_draws = draws_;
     for (const Block& outputs : run(plan_.chain, std::move(chosen), epoch_)) {
       require_named(outputs);
       const Block inputs = take_front(block, outputs.rows());
       Block result{{}, file};
       for (const auto [is_output, position] : plan_.picks) {
-        result.columns.push_back((is_output ? outputs : inputs).columns[position]);
+        result.add(is_output ? outputs : inputs, position);
       }
       ready_.push_back(std::move(result));
     }
@@ -63,6 +69,9 @@ class Mapper final : public Cursor {
 
   const Plan& plan_;
   Epoch epoch_;
+  uint64_t key_;
+  uint64_t position_ = 0;
+  std::vector<Draws> draws_;
   std::unique_ptr<Cursor> input_;
   Blocks ready_;  // the next is at the back
 };

@@ -71,8 +71,8 @@ class Shuffler final : public Cursor {
       incoming_row_ = 0;
       if (incoming_.empty()) return false;
       if (!model_ || !alike(*model_, incoming_) || model_->file != incoming_.file) {
-        model_ =
-            std::make_shared<const Block>(Block{empty_like(incoming_, 0).columns, incoming_.file});
+        model_ = std::make_shared<const Block>(
+            Block{empty_like(incoming_, 0).columns, incoming_.file, incoming_.contents});
       }
     }
     slot.model = model_;

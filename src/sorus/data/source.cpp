@@ -86,7 +86,7 @@ class SourceReader final : public Cursor {
 
 }  // namespace
 
-std::shared_ptr<const Source> tensor_source(Names names, Tensors columns) {
+std::shared_ptr<const Source> tensor_source(Names names, Tensors columns, Contents contents) {
   if (names.empty() || names.size() != columns.size()) {
     throw value_error("A source got ", names.size(), " names for ", columns.size(), " tensors.")
         .fix("give one or more tensors, and a name for each.");
@@ -103,7 +103,8 @@ std::shared_ptr<const Source> tensor_source(Names names, Tensors columns) {
           .fix("copy it to the CPU first.");
     }
   }
-  return std::make_shared<TensorSource>(std::move(names), Block{std::move(columns)});
+  return std::make_shared<TensorSource>(std::move(names),
+                                        Block{std::move(columns), {}, std::move(contents)});
 }
 
 Dataset::Dataset(const std::shared_ptr<const Source>& source, const SamplerPtr& sampler)

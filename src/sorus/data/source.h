@@ -23,6 +23,6 @@ class Source {
 };
 
 // Row `i` is item `i` of each of these contiguous host tensors, which must not change afterwards.
-std::shared_ptr<const Source> tensor_source(Names names, Tensors columns);
+std::shared_ptr<const Source> tensor_source(Names names, Tensors columns, Contents contents = {});
 
 }  // namespace sorus::data

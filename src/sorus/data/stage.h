@@ -8,6 +8,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,7 +30,12 @@ struct Epoch {
   uint64_t shard_seed = 0;
   uint64_t number = 0;
   const std::atomic<bool>* cancelled = nullptr;
+  // Set for a transform: a stream for each row of its block. See Note [Random transforms].
+  std::span<Draws> row_draws{};  // NOLINT(readability-redundant-member-init)
 
+  Draws& draws(int64_t row) const { return row_draws[row]; }
+  // A seed for this epoch that is independent of those with another `use`.
+  uint64_t key(uint64_t use) const { return Draws({Draws({seed, number}).next(), use}).next(); }
   // A pass within this one, with an order of its own.
   Epoch repetition(uint64_t index) const {
     Epoch inner = *this;

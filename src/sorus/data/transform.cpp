@@ -73,14 +73,21 @@ void append(Transforms& chain, const TransformPtr& next) {
 
 Blocks run(const Transforms& chain, Block block, const Epoch& epoch) {
   const std::string file = block.file;
+  std::vector<Draws> own;
+  for (int64_t i = 0; epoch.row_draws.empty() && i < block.rows(); ++i) {
+    own.emplace_back(Philox{epoch.seed, static_cast<uint64_t>(i)});
+  }
   Blocks blocks;
   blocks.push_back(std::move(block));
   for (const TransformPtr& transform : chain) {
     const Scoped blame(pinned_place(), &transform->place());
+    Epoch rest = epoch;
+    if (!own.empty()) rest.row_draws = own;
     for (Block& input : std::exchange(blocks, {})) {
       input.file = file;
       try {
-        for (Block& output : (*transform)(input, epoch)) blocks.push_back(std::move(output));
+        for (Block& output : (*transform)(input, rest)) blocks.push_back(std::move(output));
+        rest.row_draws = rest.row_draws.subspan(input.rows());
       } catch (Error& error) {
         if (file.empty()) throw;
         throw std::move(error).note("The row comes from '", file, "'.");
@@ -94,6 +101,10 @@ Blocks ColumnTransform::operator()(const Block& block, const Epoch& /*epoch*/) c
   if (block.columns.size() != 1) {
     throw runtime_error(name(), " transforms one column, but got ", block.columns.size(), ".")
         .fix("call map once for each column.");
+  }
+  if (block.is_text(0)) {
+    throw runtime_error(name(), " transforms numbers, but got ", describe_rows(block, 0), ".")
+        .fix("convert the text first, as with text.ToNumber, text.Lookup or vision.Decode.");
   }
   return {Block{{transform(block.columns[0])}}};
 }

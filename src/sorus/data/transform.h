@@ -12,6 +12,12 @@ class Transform;
 using TransformPtr = std::shared_ptr<const Transform>;
 using Transforms = std::vector<TransformPtr>;
 
+// Note [Random transforms]
+// Row `i` of a transform's block takes its random numbers from `epoch.draws(i)`. That stream
+// depends only on the seed, the epoch, the stage and the row's position, so neither blocks nor
+// workers change a result. The transforms of a chain read it in turn: a fused one that draws what
+// its parts would, in their order, gives their result.
+
 // What `map` does to each row. It runs beside training, on any thread, so it uses plain loops and
 // neither operators nor the thread pool.
 class Transform {
@@ -32,6 +38,7 @@ class Transform {
 
 // Adds `next` to a chain, fusing it with the last transform where that is possible.
 void append(Transforms& chain, const TransformPtr& next);
+// If `epoch` has no streams for the rows, they follow from its seed.
 Blocks run(const Transforms& chain, Block block, const Epoch& epoch);
 
 // x * scale + shift, as float32.
