@@ -1,10 +1,11 @@
-// The fused operators of transformers.
+// Attention, GELU, and the norms of single samples.
 
 #include <nanobind/stl/optional.h>
 
 #include "bindings/module.h"
 #include "sorus/ops/attention.h"
 #include "sorus/ops/gelu.h"
+#include "sorus/ops/group_norm.h"
 #include "sorus/ops/layer_norm.h"
 
 namespace sorus::python {
@@ -22,6 +23,14 @@ void bind_transformer(nb::module_& module) {
         return Tensors{y, mean, variance};
       },
       "x"_a, "first_axis"_a, "gamma"_a, "beta"_a, "epsilon"_a, "centres"_a = true);
+  def_explained(
+      module, "group_norm",
+      [](const Tensor& x, int64_t groups, const MaybeTensor& gamma, const MaybeTensor& beta,
+         double epsilon) {
+        const auto [y, mean, variance] = ops::group_norm(x, groups, gamma, beta, epsilon);
+        return Tensors{y, mean, variance};
+      },
+      "x"_a, "groups"_a, "gamma"_a, "beta"_a, "epsilon"_a);
   def_explained(
       module, "attention",
       [](const Tensor& q, const Tensor& k, const Tensor& v, const MaybeTensor& bias, double scale,

@@ -40,6 +40,19 @@ def test_the_kernels_agree_with_the_decomposition(
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=2e-5)
 
 
+@pytest.mark.cpu_only
+def test_threads_share_a_lone_head():
+    arrays = np.random.default_rng(0).standard_normal((3, 1, 1, 450, 8))
+    before, results = _core.thread_count(), []
+    try:
+        for threads in (1, 3):
+            _core.set_thread_count(threads)
+            results.append(with_gradients(arrays, ms.float32, None, 0))
+    finally:
+        _core.set_thread_count(before)
+    np.testing.assert_allclose(*results, rtol=1e-5, atol=1e-5)
+
+
 @pytest.mark.real_gpu
 def test_a_layer_never_holds_its_scores():
     length, heads = 2048, 2

@@ -233,6 +233,7 @@ RECORDS = [
         np.matmul,
         samples=[values((2, 3, 4), (2, 4, 5)), values((2, 1, 3, 2), (2, 3, 2, 1))],
         empty=[values((0, 3, 4), (0, 4, 5))],
+        large=[values((37, 101, 3, 3), (37, 1, 3, 2))],
         dtypes=NUMBERS,
         bad=[
             (values((2, 3, 4), (4,)), ValueError, r"needs matrices.*\(4,\)"),

@@ -1,4 +1,4 @@
-"""Layer norm, GELU, dropout and attention."""
+"""Layer and group norm, GELU, dropout and attention."""
 
 import numpy as np
 import scipy.special
@@ -43,6 +43,31 @@ def layer_norm(parameters, centres):
         samples=[sample(3, 19), sample(2, 3, 8), sample(5)],
         empty=[sample(0, 4), sample(2, 0)],
         large=[sample(130, 301, low=20, high=23), sample(70, 256), sample(2, 9000)],
+        **ONLY_FLOATS,
+    )
+
+
+def group_norm(groups):
+    def function(x, gamma, beta):
+        return _core.group_norm(_core.move_axis(x, -1, 1), groups, gamma, beta, EPSILON)[0]
+
+    def reference(x, gamma, beta):
+        grouped = x.reshape(*x.shape[:2], groups, x.shape[2] // groups)
+        centred = grouped - grouped.mean((1, 3), keepdims=True)
+        y = centred / np.sqrt((centred**2).mean((1, 3), keepdims=True) + EPSILON)
+        return np.moveaxis(y.reshape(x.shape) * gamma + beta, -1, 1)
+
+    def sample(*shape, **limits):
+        return Values(shape, **limits), *values(shape[-1:], shape[-1:])
+
+    return Record(
+        f"group_norm in {groups} groups",
+        function,
+        reference,
+        samples=[sample(2, 5, 6), sample(1, 3, 12)],
+        empty=[sample(0, 5, 6), sample(2, 0, 6)],
+        large=[sample(3, 300, 42, low=20, high=23)],
+        bad=[(sample(2, 5, 7), ValueError, "equal groups")],
         **ONLY_FLOATS,
     )
 
@@ -95,6 +120,8 @@ RECORDS = [
     layer_norm(0, True),
     layer_norm(2, True),
     layer_norm(1, False),
+    group_norm(2),
+    group_norm(6),
     Record(
         "dropout",
         lambda x: _core.dropout(x, DROPPED, x.shape, _core.Generator(7)),

@@ -253,9 +253,7 @@ class _InstanceNorm(Cell):
         check = Check(self.cls_name)
         pixels = math.prod(check.shape("input", x, self._rank + 2)[2:])
         _require_channels(check, x, "num_features", self.num_features)
-        shape = (self.num_features, *[1] * self._rank)
-        gamma, beta = _core.reshape(self.gamma, shape), _core.reshape(self.beta, shape)
-        y, mean, variance = _core.layer_norm(x, 2, gamma, beta, self.eps)
+        y, mean, variance = _core.group_norm(x, self.num_features, self.gamma, self.beta, self.eps)
         if self.training and x.size:
             self._track(self.moving_mean, mean)
             self._track(self.moving_variance, variance * (pixels / max(pixels - 1, 1)))

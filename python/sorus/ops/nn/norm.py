@@ -76,19 +76,10 @@ def group_norm(
     if input.ndim < 2 or input.shape[1] % groups:
         fix = "choose a num_groups that divides the number of channels."
         raise check.shape_refusal("input", input, f"a multiple of {groups} channels in axis 1", fix)
-    batch, channels, *sizes = input.shape
-
-    def per_channel(name: str, values: Tensor | None) -> Tensor | None:
-        if values is None:
-            return None
-        check.exact_shape(name, values, channels)
-        return _core.reshape(values, (groups, channels // groups, *[1] * len(sizes)))
-
-    # Splitting the channel axis alone is a view, also of images that lie channels-last.
-    grouped = _core.reshape(input, (batch, groups, channels // groups, *sizes))
-    affine = per_channel("weight", weight), per_channel("bias", bias)
-    y = _core.layer_norm(grouped, 2, *affine, check.number("eps", eps, 0))[0]
-    return _core.reshape(y, input.shape)
+    for name, values in (("weight", weight), ("bias", bias)):
+        if values is not None:
+            check.exact_shape(name, values, input.shape[1])
+    return _core.group_norm(input, groups, weight, bias, check.number("eps", eps, 0))[0]
 
 
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:

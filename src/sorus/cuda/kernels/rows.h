@@ -1,7 +1,7 @@
 #pragma once
 
-// Layer norm and softmax's gradient. A team of neighbouring threads passes over a row two or three
-// times, and finds it in the cache after the first. All tensors are row-major.
+// Layer norm, group norm and softmax's gradient. A team of neighbouring threads passes over a row
+// two or three times, and finds it in the cache after the first. All tensors are row-major.
 
 #include <cstdint>
 
@@ -32,6 +32,14 @@ struct ParameterSumArguments {
   int64_t bands;
   void* of_gamma;
   void* of_beta;
+};
+
+// Group norm of channels-last images, which are rows of pixels. A block takes one sample's group,
+// and each of its threads one channel of that. The gradient leaves a band for each sample.
+struct GroupArguments {
+  ParameterSumArguments all;
+  int64_t pixels;
+  int group_size;  // at most kThreads
 };
 
 }  // namespace sorus::cuda
