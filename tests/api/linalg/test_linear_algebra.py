@@ -221,6 +221,10 @@ def test_a_matrix_that_is_not_finite_spoils_only_itself(bad):
             assert np.isfinite(result[1].asnumpy()).all()
 
 
+def test_one_nan_fills_an_inverse():
+    assert ops.inverse(ops.diag(Tensor([np.nan, 1, 2]))).isnan().all()
+
+
 def test_gradients_at_singular_matrices_and_equal_values():
     singular = Tensor([[1.0, 2], [2, 4]])
     assert_close(ms.grad(ops.det)(singular), np.array([[4, -2], [-2, 1]]), 1e-5)

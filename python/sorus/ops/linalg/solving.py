@@ -46,7 +46,9 @@ def _inverse_or_nan(a: Array) -> Array:
 
 def _inverse_or_error(a: Array) -> Array:
     try:
-        return np.linalg.inv(a)
+        # LAPACK would leave some rows of such a matrix finite, by the order of its pivots.
+        inverses: Array = only_where(~np.asarray(np.isnan(a).any((1, 2))), np.linalg.inv, a)
+        return inverses
     except np.linalg.LinAlgError:
         raise _singular(a) from None
 
