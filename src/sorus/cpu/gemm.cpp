@@ -16,7 +16,7 @@ namespace sorus::cpu {
 namespace {
 
 // Multiply-adds that are worth a thread of their own.
-constexpr int64_t kGrainWork = 1 << 17;
+constexpr int64_t kGrainWork = 1 << 18;
 // See Note [Weights stay with their thread].
 constexpr int64_t kSmallBatch = 128;
 
@@ -177,10 +177,16 @@ void add_partial_results(const Product<float>& p, const float* partial, int64_t 
   });
 }
 
+void multiply_serially(const Product<float>& p) {
+  const bool has_small_batch = p.m > kMostDotRows && p.m <= kSmallBatch && p.m < p.n && p.m < p.k;
+  if (has_small_batch && is_forward(p) && !p.accumulate) {
+    multiply_swapped(p);
+  } else {
+    multiply_directly(p);
+  }
+}
+
 void multiply_floats(const Product<float>& p) {
-  const bool swaps = is_forward(p) && !p.accumulate && p.m > kMostDotRows && p.m <= kSmallBatch &&
-                     p.m < p.n && p.m < p.k;
-  const auto multiply = swaps ? multiply_swapped : multiply_directly;
   const Grid grid = grid_for(p);
   // All but the first part of k go here.
   const Tensor partial =
@@ -203,7 +209,7 @@ void multiply_floats(const Product<float>& p) {
       }
       part = rows_of(part, p.m * i / grid.rows, p.m * (i + 1) / grid.rows);
       part = columns_of(part, column_at(j), column_at(j + 1));
-      if (part.m > 0 && part.n > 0) multiply(part);
+      if (part.m > 0 && part.n > 0) multiply_serially(part);
     }
   });
   if (partial.defined()) add_partial_results(p, partial.data<float>(), grid.depth - 1);
@@ -264,7 +270,7 @@ void RepeatedFactor::multiply(Matrix<float> a, int64_t rows, float* c, int64_t c
   if (packed_.defined()) {
     simd().multiply_packed(p, packed_.data<float>());
   } else {
-    multiply_directly(p);
+    multiply_serially(p);
   }
 }
 

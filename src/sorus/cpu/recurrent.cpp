@@ -20,7 +20,7 @@ class Division {
     constexpr int64_t kCachedWeights = int64_t{1} << 20;
     const int64_t threads = thread_count();
     const int64_t weights = pass.own_weight.numel();
-    if (pass.batch < kEnoughRows * threads || weights > kCachedWeights) {
+    if (pass.steps == 1 || pass.batch < kEnoughRows * threads || weights > kCachedWeights) {
       const int64_t worthwhile = std::max<int64_t>(pass.batch, 4) * weights / kGrainWork;
       slices_ = std::clamp<int64_t>(std::min(worthwhile, pass.size / kUnitsTogether), 1, threads);
     }

@@ -40,22 +40,56 @@ SORUS_INLINE int64_t block_width(int64_t n, int64_t depth, bool by_panels) {
   return kPanelWidth * even_part(parts_of(n, kPanelWidth), kBlockFloats / kPanelWidth / depth);
 }
 
-SORUS_INLINE void transpose_in_registers(Vec (&rows)[kWidth]) {
-#pragma GCC unroll 4
-  for (int round = 1; round < kWidth; round *= 2) {
-    Vec next[kWidth];
-#pragma GCC unroll 8
-    for (int i = 0; i < kWidth / 2; ++i) {
-      next[2 * i] = interleaved<false>(rows[i], rows[i + kWidth / 2]);
-      next[2 * i + 1] = interleaved<true>(rows[i], rows[i + kWidth / 2]);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < kWidth; ++i) rows[i] = next[i];
-  }
+// Lane i of the result is lane Source::of(i) of a followed by b.
+template <class Source, int... kLanes>
+SORUS_INLINE Vec shuffled(Vec a, Vec b, std::integer_sequence<int, kLanes...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(a.lanes, b.lanes, Source::of(kLanes)...);
+#else
+  return __builtin_shuffle(a.lanes, b.lanes, Ints{Source::of(kLanes)...});
+#endif
 }
 
-void transpose(float* out, int64_t out_stride, const float* in, int64_t in_stride, int64_t rows,
-               int64_t columns, const float* bias) {
+// a0 b0 a1 b1 or a2 b2 a3 b3, in each group of four lanes: one cheap instruction everywhere.
+template <int kSide>
+struct Paired {
+  SORUS_INLINE static constexpr int of(int i) {
+    return i / 4 * 4 + 2 * kSide + i % 4 / 2 + i % 2 * kWidth;
+  }
+};
+
+// The even or the odd runs of kRun lanes, from a and b in turn.
+template <int kRun, int kSide>
+struct Alternated {
+  SORUS_INLINE static constexpr int of(int i) {
+    return (i & ~kRun) + kSide * kRun + i / kRun % 2 * kWidth;
+  }
+};
+
+// Transposes each square of 4 by 4, and then exchanges ever larger squares.
+template <int kRun = 1>
+SORUS_INLINE void transpose_in_registers(Vec (&rows)[kWidth]) {
+  constexpr auto kLanes = std::make_integer_sequence<int, kWidth>();
+  Vec next[kWidth];
+#pragma GCC unroll 16
+  for (int i = 0; i < kWidth; ++i) {
+    if constexpr (kRun < 4) {
+      const Vec* pair = rows + i / 4 * 4 + i % 4 / 2;
+      next[i] = i % 2 == 0 ? shuffled<Paired<0>>(pair[0], pair[2], kLanes)
+                           : shuffled<Paired<1>>(pair[0], pair[2], kLanes);
+    } else {
+      const Vec* pair = rows + (i & ~kRun);
+      next[i] = (i & kRun) == 0 ? shuffled<Alternated<kRun, 0>>(pair[0], pair[kRun], kLanes)
+                                : shuffled<Alternated<kRun, 1>>(pair[0], pair[kRun], kLanes);
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kWidth; ++i) rows[i] = next[i];
+  if constexpr (2 * kRun < kWidth) transpose_in_registers<2 * kRun>(rows);
+}
+
+[[gnu::flatten]] void transpose(float* out, int64_t out_stride, const float* in, int64_t in_stride,
+                                int64_t rows, int64_t columns, const float* bias) {
   for_each_vector(0, rows, [=](int64_t row, auto height) {
     for_each_vector(0, columns, [=](int64_t column, auto width) {
       Vec square[kWidth];
