@@ -65,6 +65,11 @@ struct Step {
   size_t side;  // the input that carries the scores
 };
 
+// The products of the backward pass, by what they are the gradient of.
+struct Gradients {
+  size_t weights, q, k, v;
+};
+
 // The nodes of one attention.
 class Match {
  public:
@@ -74,49 +79,46 @@ class Match {
     return find_scores(editor_[softmax].inputs[0]) && find_mixing() && find_backward();
   }
 
-  Operand q() const { return factor(editor_[*scores], 0); }
-  Operand k() const { return transposed(factor(editor_[*scores], 1)); }
-  Operand v() const { return factor(editor_[*mixing], 1); }
-  Operand gradient() const { return factor(editor_[*of_weights], 0); }
+  Operand q() const { return factor(editor_[scores], 0); }
+  Operand k() const { return transposed(factor(editor_[scores], 1)); }
+  Operand v() const { return factor(editor_[mixing], 1); }
   // The number, the bias or the value that is filled in.
   const Operand& amount(Step step) const { return editor_[step.number].inputs[other_side(step)]; }
-  bool fills() const { return masking && editor_[masking->number].primitive == &prim::where; }
+  bool fills(Step step) const { return editor_[step.number].primitive == &prim::where; }
   // The bias or the mask.
-  const Operand& mask() const {
-    return fills() ? editor_[masking->number].inputs[0] : amount(*masking);
+  const Operand& mask(Step step) const {
+    return fills(step) ? editor_[step.number].inputs[0] : amount(step);
   }
 
   // The nodes that make a matrix of scores, or of their gradients.
   Editor::Numbers inner() const {
     Editor::Numbers numbers = backward_steps_;
-    for (const Number& number : {scores, Number(softmax), dropout, of_weights}) {
-      if (number) numbers.push_back(*number);
-    }
-    for (const auto& step : {scaling, masking}) {
-      if (step) numbers.push_back(step->number);
-    }
+    numbers.insert(numbers.end(), {scores, softmax});
+    if (scaling) numbers.push_back(scaling->number);
+    if (masking) numbers.push_back(masking->number);
+    if (dropout) numbers.push_back(*dropout);
+    if (gradients) numbers.push_back(gradients->weights);
     return numbers;
   }
 
   Editor::Numbers all() const {
     Editor::Numbers numbers = inner();
-    for (const Number& number : {mixing, of_q, of_k, of_v}) {
-      if (number) numbers.push_back(*number);
-    }
+    numbers.push_back(mixing);
+    if (gradients) numbers.insert(numbers.end(), {gradients->q, gradients->k, gradients->v});
     std::ranges::sort(numbers);
     return numbers;
   }
 
-  size_t softmax;
+  size_t scores = 0;
   std::optional<Step> scaling, masking;
-  Number scores, dropout, mixing;
-  Number of_weights, of_q, of_k, of_v;  // the products of the backward pass
+  size_t softmax;
+  Number dropout;
+  size_t mixing = 0;
+  std::optional<Gradients> gradients;
 
  private:
   const Operand& output(size_t number) const { return editor_[number].outputs[0]; }
-  size_t other_side(Step step) const {
-    return (editor_[step.number].primitive == &prim::where ? 3 : 1) - step.side;
-  }
+  size_t other_side(Step step) const { return (fills(step) ? 3 : 1) - step.side; }
 
   Number maker(const Operand& x, const Primitive& primitive) const {
     const Number number = editor_.maker(x, primitive);
@@ -143,8 +145,10 @@ class Match {
 
   // Walks from the softmax back to the first product.
   bool find_scores(const Operand& x) {
-    scores = maker(x, prim::matmul);
-    if (scores) return editor_[*scores].inputs.size() == 2;
+    if (const Number first = maker(x, prim::matmul)) {
+      scores = *first;
+      return editor_[scores].inputs.size() == 2;
+    }
     const auto leads_there = [&](std::optional<Step>& step, const Primitive& primitive,
                                  size_t side) {
       const Number number = maker(x, primitive);
@@ -173,45 +177,55 @@ class Match {
 
   bool find_mixing() {
     dropout = reader(output(softmax), prim::dropout, 0);
-    mixing = product(weights());
-    return mixing.has_value();
+    const Number second = product(weights());
+    mixing = second.value_or(0);
+    return second.has_value();
   }
 
   bool find_backward() {
     const Number of_softmax = reader(output(softmax), prim::softmax_grad, 1);
     if (!of_softmax) return true;
+    const Number of_weights = find_gradient_of_weights(editor_[*of_softmax].inputs[0]);
     backward_steps_.push_back(*of_softmax);
-    if (!find_gradient_of_weights(editor_[*of_softmax].inputs[0])) return false;
-    if (fills() && !follow(prim::where, masking->side, [&](const Node& node) {
-          return node.inputs[0] == mask() && editor_.number(node.inputs[other_side(*masking)]) == 0;
-        })) {
-      return false;
-    }
-    if (scaling && !follow(*editor_[scaling->number].primitive, 0, [&](const Node& node) {
-          return same_elements(node.inputs[1], amount(*scaling));
-        })) {
+    if (!of_weights || (masking && !follow_masking(*masking)) ||
+        (scaling && !follow_scaling(*scaling))) {
       return false;
     }
     const Operand& of_products = output(backward_steps_.back());
-    of_q = product(of_products, k());
-    of_k = product(transposed(of_products), q());
-    of_v = product(transposed(weights()), gradient());
-    return of_q && of_k && of_q != of_k && of_v > mixing;
+    const Number of_q = product(of_products, k());
+    const Number of_k = product(transposed(of_products), q());
+    const Number of_v = product(transposed(weights()), factor(editor_[*of_weights], 0));
+    if (!of_q || !of_k || !of_v) return false;
+    gradients = {*of_weights, *of_q, *of_k, *of_v};
+    return *of_q != *of_k && std::min(*of_weights, *of_v) > mixing;
   }
 
-  bool find_gradient_of_weights(Operand x) {
+  Number find_gradient_of_weights(Operand x) {
     if (dropout) {
       const Number again = maker(x, prim::dropout);
       if (!again || editor_[*again].inputs[1] != editor_[*dropout].inputs[1] ||
           editor_[*again].attributes != editor_[*dropout].attributes) {
-        return false;
+        return std::nullopt;
       }
-      backward_steps_.insert(backward_steps_.begin(), *again);
+      backward_steps_.push_back(*again);
       x = editor_[*again].inputs[0];
     }
-    of_weights = maker(x, prim::matmul);
-    return of_weights > mixing && editor_[*of_weights].inputs.size() == 2 &&
-           same_matrices(factor(editor_[*of_weights], 1), transposed(v()));
+    const Number number = maker(x, prim::matmul);
+    const bool fits = number && editor_[*number].inputs.size() == 2 &&
+                      same_matrices(factor(editor_[*number], 1), transposed(v()));
+    return fits ? number : std::nullopt;
+  }
+
+  // The gradient passes a bias without a node.
+  bool follow_masking(Step step) {
+    return !fills(step) || follow(prim::where, step.side, [&](const Node& node) {
+      return node.inputs[0] == mask(step) && editor_.number(node.inputs[other_side(step)]) == 0;
+    });
+  }
+
+  bool follow_scaling(Step step) {
+    return follow(*editor_[step.number].primitive, 0,
+                  [&](const Node& node) { return same_elements(node.inputs[1], amount(step)); });
   }
 
   // Takes one more step of the backward pass.
@@ -271,7 +285,7 @@ class Replacement {
         match_(match),
         heads_(heads),
         inputs_{heads.of(match.q()), heads.of(match.k()), heads.of(match.v())},
-        result_(heads.of(output(*match.mixing))) {}
+        result_(heads.of(output(match.mixing))) {}
 
   void take_scale(Step step) {
     const Primitive* scaling = editor_[step.number].primitive;
@@ -280,13 +294,14 @@ class Replacement {
       return;
     }
     // One that only a run knows goes onto the queries.
+    late_scaling_ = scaling;
     late_scale_ = as_number(match_.amount(step));
-    inputs_[0] = add_map(step.number, inputs_[0], {*late_scale_});
+    inputs_[0] = add_map(step.number, inputs_[0], {late_scale_});
   }
 
   void take_mask(Step step, const Operand& zero) {
-    Operand bias = heads_.of_broadcast(match_.mask(), output(step.number).layout.shape.size());
-    if (match_.fills()) {
+    Operand bias = heads_.of_broadcast(match_.mask(step), output(step.number).layout.shape.size());
+    if (match_.fills(step)) {
       std::vector choices(2, as_number(match_.amount(step)));
       choices[step.side - 1] = zero;
       bias = add_map(step.number, bias, std::move(choices));
@@ -317,11 +332,12 @@ class Replacement {
     Dims shape = result_.layout.shape;
     shape.back() = 2;
     const Operand moments = temporary(shape);
-    add_attention(*match_.mixing, prim::attention, {result_}).outputs.push_back(moments);
+    add_attention(match_.mixing, prim::attention, {result_}).outputs.push_back(moments);
     if (!has_kernel(nodes_.back().second)) return;
-    if (match_.of_weights) {
-      inputs_.insert(inputs_.end(), {result_, moments, heads_.of(match_.gradient())});
-      add_backward();
+    if (match_.gradients) {
+      inputs_.insert(inputs_.end(),
+                     {result_, moments, heads_.of(factor(editor_[match_.gradients->weights], 0))});
+      add_backward(*match_.gradients);
     }
     for (size_t member : match_.all()) editor_.rewrite(member, {});
     for (auto& [number, node] : nodes_) editor_.rewrite(number, std::move(node));
@@ -361,17 +377,15 @@ class Replacement {
     return node;
   }
 
-  void add_backward() {
-    Operand of_q = output(*match_.of_q);
-    if (late_scale_) {
+  void add_backward(const Gradients& of) {
+    Operand of_q = output(of.q);
+    if (late_scaling_ != nullptr) {
       const Operand unscaled = temporary(of_q.layout.shape);
-      add(*match_.of_q, *editor_[match_.scaling->number].primitive, {unscaled, *late_scale_},
-          {of_q});
+      add(of.q, *late_scaling_, {unscaled, late_scale_}, {of_q});
       of_q = unscaled;
     }
-    add_attention(
-        std::min(*match_.of_weights, *match_.of_v), prim::attention_grad,
-        {heads_.of(of_q), heads_.of(output(*match_.of_k)), heads_.of(output(*match_.of_v))});
+    add_attention(std::min(of.weights, of.v), prim::attention_grad,
+                  {heads_.of(of_q), heads_.of(output(of.k)), heads_.of(output(of.v))});
   }
 
   Editor& editor_;
@@ -380,7 +394,8 @@ class Replacement {
   prim::Attention options_;
   std::vector<Operand> inputs_;
   Operand result_;
-  std::optional<Operand> late_scale_;
+  const Primitive* late_scaling_ = nullptr;
+  Operand late_scale_;
   std::vector<std::pair<size_t, Node>> nodes_;
 };
 
@@ -402,8 +417,8 @@ class AttentionFuser {
       if (match.scaling) replacement.take_scale(*match.scaling);
       if (match.masking) replacement.take_mask(*match.masking, zero_);
       if (match.dropout) replacement.take_dropout(editor_[*match.dropout]);
-      const Number copy = editor_.reader(output(*match.mixing), prim::copy);
-      if (copy && is_private(output(*match.mixing), {*copy}) && !is_written(output(*copy))) {
+      const Number copy = editor_.reader(output(match.mixing), prim::copy);
+      if (copy && is_private(output(match.mixing), {*copy}) && !is_written(output(*copy))) {
         replacement.take_copy(*copy);
       }
       replacement.make();
@@ -436,8 +451,8 @@ class AttentionFuser {
     };
     std::vector operands{match.v()};
     if (match.scaling) operands.push_back(match.amount(*match.scaling));
-    if (match.masking) operands.push_back(match.mask());
-    if (match.of_weights) operands.push_back(match.gradient());
+    if (match.masking) operands.push_back(match.mask(*match.masking));
+    if (match.gradients) operands.push_back(factor(editor_[match.gradients->weights], 0));
     return std::ranges::all_of(members, fits) && std::ranges::none_of(operands, is_inner);
   }
 

@@ -111,7 +111,7 @@ SORUS_INLINE void with_dropout(const DropoutRule& rule, int64_t position, int64_
                                const Body& body) {
   alignas(64) uint32_t room[kDrawnRoom];
   const Vec scale = static_cast<float>(rule.scale);
-  const int32_t least_kept = rule.least_kept;
+  const auto least_kept = static_cast<int32_t>(rule.least_kept);
   for (int64_t first = 0; first < count; first += kDrawnAtOnce) {
     const int64_t last = smaller(first + kDrawnAtOnce, count);
     const uint32_t* words = draw(room, rule.generator, position + first, last - first);
