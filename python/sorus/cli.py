@@ -18,6 +18,8 @@ def main() -> int:
     parser.add_argument("--version", action="version", version=f"sorus {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("doctor", help="check the installation, and say how to repair it")
+    inspect_parser = commands.add_parser("inspect", help="show what a model or data file holds")
+    inspect_parser.add_argument("path", help="a checkpoint, graph, record file or image folder")
     run_parser = commands.add_parser(
         "run",
         help="run a script on Sorus, even where MindSpore is installed",
@@ -30,7 +32,13 @@ def main() -> int:
         if not arguments:
             run_parser.error("name the script to run")
         run(arguments)
-    parser.parse_args()
+    options = parser.parse_args()
+    if options.command == "inspect":
+        # Not `-m`, which would import from the working directory, where the files may be anyone's.
+        program = (
+            "import sys; sys.path[:] = filter(None, sys.path); import sorus.inspection.__main__"
+        )
+        os.execv(sys.executable, [sys.executable, "-c", program, options.path])
 
     from sorus.doctor import report
 

@@ -1,16 +1,21 @@
-"""Saving and loading checkpoints in MindSpore's `.ckpt` format."""
+"""Saving and loading checkpoints."""
 
 from __future__ import annotations
 
 import atexit
 import os
+import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sorus import _core
+from sorus._formats.weights import open_weights
 from sorus._missing import nearest
 from sorus._restore import Source, load_param_into_net
 from sorus._tensor import Tensor
@@ -26,7 +31,35 @@ Choice = Callable[[str], object]
 # Keywords of `save_checkpoint` that matter only to sharded parameters and hash tables.
 _NO_EFFECT = ("incremental", "global_step_num", "remove_redundancy")
 
-_background_saves: list[_core.BackgroundSave] = []
+_FORMATS = ("ckpt", "safetensors")
+_SUFFIXES = (".ckpt", ".safetensors", ".pt", ".pth")
+
+
+class _PythonSave(threading.Thread):
+    """Like `_core.BackgroundSave`, for a format that Python writes."""
+
+    def __init__(self, save: Callable[[], None]) -> None:
+        super().__init__()
+        self._saves = [save]
+        self._failure: Exception | None = None
+        self.start()
+
+    def run(self) -> None:
+        try:
+            self._saves.pop()()  # which frees the copies as it ends
+        except Exception as failure:
+            self._failure = failure
+
+    def is_running(self) -> bool:
+        return self.is_alive()
+
+    def wait(self) -> None:
+        self.join()
+        if self._failure:
+            raise self._failure
+
+
+_background_saves: list[_core.BackgroundSave | _PythonSave] = []
 
 
 def save_checkpoint(
@@ -44,9 +77,9 @@ def save_checkpoint(
 ) -> None:
     """Save a Cell, a dict by name, or a list of Parameters or of `{"name": ..., "data": ...}`.
 
-    ".ckpt" is added to a file name that does not end in "ckpt". `choice_func` picks the names to
-    save, and `append_dict` adds numbers, strings and tensors. With `async_save`, the values are
-    copied and the file is written while the program goes on.
+    `format`, "ckpt" or "safetensors", becomes the extension of a name that does not end in it.
+    `choice_func` picks the names to save, and `append_dict` adds numbers, strings and tensors. With
+    `async_save`, the values are copied and the file is written while the program goes on.
     """
     _check_options("save_checkpoint", "enc_key", enc_key, format, choice_func)
     for key in sorted(kwargs.keys() - _NO_EFFECT):
@@ -55,7 +88,9 @@ def save_checkpoint(
     if path.is_dir():
         cause = f"save_checkpoint needs a file name, but {path} is a folder."
         raise error(IsADirectoryError, cause, fix=f"pass one such as {path / 'model.ckpt'}.")
-    path = path.with_name(path.name + ("" if path.name.endswith("ckpt") else ".ckpt")).absolute()
+    path = path.with_name(
+        path.name + ("" if path.name.endswith(format) else f".{format}")
+    ).absolute()
     if not isinstance(append_dict, Mapping | None):
         cause = f"append_dict must be a dict, not a {type(append_dict).__name__}."
         raise error(TypeError, cause, fix='pass one such as {"epoch": 3}.')
@@ -65,8 +100,18 @@ def save_checkpoint(
     _finish_saving()
     if async_save:
         # Taken now, so the thread neither sees a later step nor uses the GPU.
-        copies = {name: v if isinstance(v, str) else v.move_to("CPU") for name, v in stored.items()}
-        _background_saves.append(_core.BackgroundSave(path, copies, bool(crc_check)))
+        stored = {name: v if isinstance(v, str) else v.move_to("CPU") for name, v in stored.items()}
+    if format == "safetensors":
+        from sorus._formats import safetensors
+
+        safetensors.check_storable(stored)
+        save = partial(safetensors.save, path, stored, bool(crc_check))
+        if async_save:
+            _background_saves.append(_PythonSave(save))
+        else:
+            save()
+    elif async_save:
+        _background_saves.append(_core.BackgroundSave(path, stored, bool(crc_check)))
     else:
         _core.save_checkpoint(path, stored, bool(crc_check))
 
@@ -91,8 +136,8 @@ def load_checkpoint(
 ) -> dict[str, Any]:
     """Return a checkpoint's Parameters and strings by name, and load them into `net` if given.
 
-    A name is read if it starts with a `specify_prefix`, starts with no `filter_prefix`, and
-    passes `choice_func`.
+    The file's content tells whether it is a .ckpt, a safetensors or a PyTorch file. A name is read
+    if it starts with a `specify_prefix`, starts with no `filter_prefix`, and passes `choice_func`.
     """
     _check_options("load_checkpoint", "dec_key", dec_key, format, choice_func)
     wanted = _prefixes("specify_prefix", specify_prefix) or ("",)
@@ -101,7 +146,7 @@ def load_checkpoint(
     _finish_saving()
     if not path.is_file():
         raise _no_such_file(path)
-    reader = _core.CheckpointReader(path)
+    reader = open_weights(path)
     if crc_check:
         reader.check_crc()
 
@@ -124,24 +169,37 @@ def load_checkpoint(
     return values
 
 
-@atexit.register
 def _finish_saving() -> None:
     """Wait for the save in the background, and raise its error if it had one."""
     while _background_saves:
         _background_saves.pop().wait()
 
 
-# A child process would wait for ever for a thread that it does not have.
-os.register_at_fork(before=_finish_saving)
+@atexit.register
+def _finish_before_exit() -> None:
+    try:
+        _finish_saving()
+    except Exception as failure:
+        _core.fail_at_exit()
+        sys.excepthook(type(failure), failure, None)
+
+
+def _pause_for_saves() -> None:
+    """Keep a fork from copying a save half-way. Its error stays for the parent to raise."""
+    while async_ckpt_thread_status():
+        time.sleep(0.002)
+
+
+os.register_at_fork(before=_pause_for_saves, after_in_child=_background_saves.clear)
 
 
 def _check_options(function: str, key_name: str, key: object, format: str, choice: object) -> None:
     if key is not None:
         cause = f"{function}: Sorus does not implement encrypted checkpoints."
         raise error(ValueError, cause, fix=f"leave out {key_name}, and use a plain file.")
-    if format != "ckpt":
+    if format not in _FORMATS:
         cause = f"{function}: Sorus does not implement the format {format!r}."
-        raise error(ValueError, cause, fix='use format="ckpt".')
+        raise error(ValueError, cause, fix='use format="ckpt" or "safetensors".')
     if choice is not None and not callable(choice):
         cause = f"{function}: choice_func must be a function, not {choice!r}."
         raise error(TypeError, cause, fix='pass one such as `lambda name: "head" not in name`.')
@@ -158,7 +216,7 @@ def _as_path(name: object) -> Path:
 
 def _no_such_file(path: Path) -> ValueError:
     folder = path if path.is_dir() else path.parent
-    present = sorted(file.name for file in folder.glob("*.ckpt"))
+    present = sorted(file.name for file in folder.glob("*.*") if file.suffix in _SUFFIXES)
     state = "is not a file" if path.exists() else "does not exist"
     offered = (nearest(path.name, present) or present)[:3]
     return error(

@@ -3,6 +3,8 @@
 #include <nanobind/stl/filesystem.h>
 
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <forward_list>
 #include <future>
 #include <string>
@@ -106,6 +108,14 @@ void bind_checkpoint(nb::module_& module) {
             if (self.result.valid()) self.result.get();
           },
           Unlocked());
+
+  // Python ignores what an `atexit` function raises. This one runs when all else has been closed.
+  module.def("fail_at_exit", [] {
+    Py_AtExit([] {
+      std::fflush(nullptr);
+      std::_Exit(EXIT_FAILURE);
+    });
+  });
 }
 
 const Area kArea(bind_checkpoint);

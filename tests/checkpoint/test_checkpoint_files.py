@@ -170,7 +170,7 @@ def test_a_missing_file_offers_its_neighbours():
     ("arguments", "kind", "message"),
     [
         ({"enc_key": b"0" * 16}, ValueError, "encrypted"),
-        ({"format": "safetensors"}, ValueError, "safetensors"),
+        ({"format": "hdf5"}, ValueError, "hdf5"),
         ({"choice_func": "head"}, TypeError, "must be a function"),
         ({"append_dict": {"sizes": [1]}}, TypeError, "'sizes', which is a list"),
         ({"append_dict": ["epoch"]}, TypeError, "must be a dict"),

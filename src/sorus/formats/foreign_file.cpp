@@ -16,17 +16,15 @@ struct Signature {
 
 constexpr std::string_view kConvert =
     "read it with the library that wrote it, and give a dict of its arrays to save_checkpoint.";
+constexpr std::string_view kResave =
+    "convert it in Python, where load_checkpoint reads it and save_checkpoint writes a .ckpt.";
 constexpr ForeignFile kWebPage{"an HTML or XML page, as a failed download leaves",
                                "download it again, from a direct link to the file."};
 
 constexpr std::array<Signature, 8> kSignatures{{
-    {0,
-     "PK\x03\x04",
-     {"a zip archive, as PyTorch's torch.save writes",
-      "unzip it if it holds a .ckpt file; if it is PyTorch's, read it with torch.load and give a "
-      "dict of its arrays to save_checkpoint."}},
-    {0, "\x80\x02\x8a\x0a", {"a pickle from an old PyTorch", kConvert}},
-    {4, "\0\0\0\0{\""sv, {"a safetensors file", kConvert}},
+    {0, "PK\x03\x04", {"a zip archive, as PyTorch's torch.save writes", kResave}},
+    {0, "\x80\x02\x8a\x0a", {"a pickle from an old PyTorch", kResave}},
+    {4, "\0\0\0\0{\""sv, {"a safetensors file", kResave}},
     {0, "\x89HDF", {"an HDF5 file, as Keras writes", kConvert}},
     {0, "\x93NUMPY", {"a NumPy array", kConvert}},
     {0, "\x1f\x8b", {"compressed with gzip", "unpack it first."}},

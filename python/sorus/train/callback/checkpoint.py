@@ -187,7 +187,7 @@ class ModelCheckpoint(Callback):
             if not self._latest_ckpt_file_name:
                 self._prefix = _unused_prefix(folder, self._prefix)
             name = f"{self._prefix}-{params.cur_epoch_num}_{step_in_epoch(params)}"
-        path = folder / f"{name}{suffix}.ckpt"
+        path = folder / f"{name}{suffix}.{config.format}"
         extras = dict(config.append_dict or {})
         for counter in _COUNTERS.keys() & extras.keys():
             extras[counter] = extras[counter] + params[_COUNTERS[counter]]
@@ -197,6 +197,7 @@ class ModelCheckpoint(Callback):
             async_save=config.async_save,
             append_dict=extras,
             crc_check=config.crc_check,
+            format=config.format,
         )
         params["latest_ckpt_file"] = self._latest_ckpt_file_name = str(path)
         params["last_save_ckpt_step"] = params.cur_step_num
@@ -233,7 +234,7 @@ def _folder(directory: object) -> Path:
 
 
 def _unused_prefix(folder: Path, prefix: str) -> str:
-    pattern = re.compile(rf"{re.escape(prefix)}(?:_(\d+))?-\d+_\d+(?:_breakpoint)?\.ckpt")
+    pattern = re.compile(rf"{re.escape(prefix)}(?:_(\d+))?-\d+_\d+(?:_breakpoint)?\.\w+")
     runs = [int(match[1] or 0) for f in folder.iterdir() if (match := pattern.fullmatch(f.name))]
     return f"{prefix}_{max(runs) + 1}" if runs else prefix
 

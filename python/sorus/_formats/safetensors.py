@@ -1,0 +1,90 @@
+"""Safetensors files, with the metadata that MindSpore gives them."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401  (teaches NumPy the name bfloat16, by which the library asks for it)
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from sorus import dtype
+from sorus._formats.files import Malformed, checked_shape, reading, replacing
+from sorus._formats.weights import as_tensor
+from sorus._tensor import Array, Tensor
+from sorus.errors import error
+
+# The format has no strings, so they go into the metadata, under their names behind this.
+_TEXT = "str:"
+_TYPES = "BOOL U8 U16 U32 U64 I8 I16 I32 I64 F16 BF16 F32 F64 C64".split()  # noqa: SIM905
+_MOST_ZEROS = 2**26
+
+
+def check_storable(values: Mapping[str, Tensor | str]) -> None:
+    for name, value in values.items():
+        if name == "__metadata__" or getattr(value, "dtype", None) is dtype.complex128:
+            cause = f"Safetensors has no complex128 and reserves __metadata__, so not {name!r}."
+            raise error(TypeError, cause, fix='cast or rename it, or use format="ckpt".')
+
+
+def save(path: Path, values: Mapping[str, Tensor | str], crc: bool) -> None:
+    arrays = {name: v.asnumpy() for name, v in values.items() if isinstance(v, Tensor)}
+    metadata = {_TEXT + name: text for name, text in values.items() if isinstance(text, str)}
+    metadata["format"] = "ms"
+    if crc:
+        metadata["crc_num"] = _checksum((name, arrays[name]) for name in sorted(arrays))
+    with replacing(path, SafetensorError) as draft:
+        save_file(arrays, draft, metadata)
+
+
+def _checksum(arrays: Iterable[tuple[str, Array]]) -> str:
+    crc = 0
+    for name, array in arrays:
+        # MindSpore takes `bytes(array)`, which for a 0-d integer is that many zeros.
+        is_count = array.ndim == 0 and array.dtype.kind in "iu" and 0 <= array <= _MOST_ZEROS
+        content: Any = bytes(int(array)) if is_count else array.reshape(-1).view("uint8")
+        crc = zlib.crc32(content, zlib.crc32(name.encode(), crc))
+    return str(crc)
+
+
+class SafetensorsReader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._reading():
+            self._file: Any = safe_open(path, framework="numpy")  # type: ignore[no-untyped-call]
+            self._metadata: dict[str, str] = self._file.metadata() or {}
+            self._tensors: list[str] = self._file.offset_keys()
+        self._texts = sorted(key for key in self._metadata if key.startswith(_TEXT))
+
+    def names(self) -> list[str]:
+        return self._tensors + [key.removeprefix(_TEXT) for key in self._texts]
+
+    def read(self, index: int, /) -> Tensor | str:
+        if index >= len(self._tensors):
+            return self._metadata[self._texts[index - len(self._tensors)]]
+        with self._reading():
+            return as_tensor(self._array(self._tensors[index]))
+
+    def check_crc(self) -> None:
+        if "crc_num" not in self._metadata:
+            return
+        with self._reading():
+            found = _checksum((name, self._array(name)) for name in sorted(self._tensors))
+            if found != self._metadata["crc_num"]:
+                raise Malformed("Its content does not match its CRC checksum.")
+
+    def _array(self, name: str) -> Array:
+        described = self._file.get_slice(name)
+        checked_shape(described.get_shape(), name)
+        if (kind := described.get_dtype()) not in _TYPES:
+            fix = "cast it to an ordinary dtype where it was made, or skip it with choice_func."
+            raise Malformed(f"{name} has the type {kind}, which Sorus does not have.", fix)
+        array: Array = self._file.get_tensor(name)
+        return array
+
+    def _reading(self) -> AbstractContextManager[None]:
+        return reading(self._path, "a safetensors file", SafetensorError)

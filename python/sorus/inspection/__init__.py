@@ -1,0 +1,63 @@
+"""`sorus inspect PATH`: what a file or a folder holds, and anything suspicious in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from sorus._formats.files import reading
+from sorus._formats.weights import format_of
+from sorus.errors import error
+from sorus.inspection.report import Report
+
+__all__ = ["Report", "describe"]
+
+
+class Kind(NamedTuple):
+    """`matches` gets the path and a file's first bytes. `describer` is "module.function" here."""
+
+    name: str
+    matches: Callable[[Path, bytes], object]
+    describer: str
+
+
+def _named(*suffixes: str) -> Callable[[Path, bytes], bool]:
+    return lambda path, _: path.suffix.lower() in suffixes and path.is_file()
+
+
+def _holding(format: str) -> Callable[[Path, bytes], bool]:
+    return lambda _, start: format_of(start) == format
+
+
+# The first row that matches is taken.
+KINDS = [
+    Kind("PyTorch weights", _holding("pytorch"), "weights.describe"),
+    Kind("safetensors", _holding("safetensors"), "weights.describe"),
+    Kind("checkpoint", _named(".ckpt", ".safetensors", ".pt", ".pth"), "weights.describe"),
+]
+
+
+def describe(path: str | Path) -> Report:
+    """Return a report on the file or folder, which prints as a few tables."""
+    path = Path(path)
+    if not path.is_dir() and not path.is_file():
+        cause = f"There is no file or folder {path.absolute()}."
+        raise error(FileNotFoundError, cause, fix="check its name and folder.")
+    start = b""
+    if path.is_file():
+        with reading(path, "a file"), path.open("rb") as file:
+            start = file.read(64)
+    for kind in KINDS:
+        if kind.matches(path, start):
+            module, _, function = kind.describer.partition(".")
+            report = Report(path, kind.name)
+            getattr(import_module(f"{__name__}.{module}"), function)(path, report)
+            return report
+    raise error(
+        ValueError,
+        f"{path} is of no kind that Sorus can inspect.",
+        notes=[f"The kinds are: {', '.join(kind.name for kind in KINDS)}."],
+        fix="if it is one of them, give it the usual extension.",
+    )
