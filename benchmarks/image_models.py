@@ -23,6 +23,7 @@ from timing import RATE, Array, Work
 TASKS = ("training", "inference")
 MODES = {"Sorus": ("eager", "jit"), "PyTorch": ("eager", "channels-last")}
 MOMENTUM = 0.9
+CALLS_TO_COMPILE = 3
 SETTLE_SECONDS = 0.05  # for which idle threads may spin
 
 
@@ -54,19 +55,19 @@ def sorus_work(network: str, mode: str, images: Array, labels: Array | None) -> 
         concatenate=lambda a, b: ops.cat((a, b), 1),
     )
     net = NETWORKS[network](kit).set_train(labels is not None)
-    step, arguments = net, [ms.Tensor(images)]
-    if labels is not None:
-        optimizer = nn.Momentum(net.trainable_params(), RATE, MOMENTUM)
-        differentiate = ms.value_and_grad(
-            lambda x, y: ops.cross_entropy(net(x), y), None, optimizer.parameters
-        )
+    optimizer = None if labels is None else nn.Momentum(net.trainable_params(), RATE, MOMENTUM)
+    differentiate = ms.value_and_grad(
+        lambda x, y: ops.cross_entropy(net(x), y), None, net.trainable_params()
+    )
 
-        def step(x: ms.Tensor, y: ms.Tensor) -> Any:
-            loss, gradients = differentiate(x, y)
-            optimizer(gradients)
-            return loss
+    def step(x: ms.Tensor, y: ms.Tensor | None) -> Any:
+        if optimizer is None:
+            return net(x)
+        loss, gradients = differentiate(x, y)
+        optimizer(gradients)
+        return loss
 
-        arguments.append(ms.Tensor(labels))
+    arguments = ms.Tensor(images), None if labels is None else ms.Tensor(labels)
     run = ms.jit(step) if mode == "jit" else step
     return lambda: run(*arguments).asnumpy()
 
@@ -124,7 +125,9 @@ def serve(options: argparse.Namespace) -> None:
     labels = rng.integers(2, size=(batch, side, side) if network == "U-Net" else batch)
     prepare = sorus_work if framework == "Sorus" else torch_work
     work = prepare(network, mode, images, labels if task == "training" else None)
-    for _ in sys.stdin:
+    for turn, _ in enumerate(sys.stdin):
+        for _ in range(CALLS_TO_COMPILE if turn == 0 and mode == "jit" else 0):
+            work()
         marks = [time.perf_counter()]
         while len(marks) < 2 or marks[-1] < marks[0] + options.seconds:
             work()
