@@ -67,6 +67,24 @@ struct SumRows {
   std::vector<int64_t> in_window, in_sums;
 };
 
+// The offsets of a patch's pixels. A load that straddles a recent store must wait for it, so pixels
+// whose runs overlap in the input are taken far apart.
+struct ScatteredRows {
+  void arrange(int64_t pixels, int64_t apart, const Patches& patches, int64_t pixel_floats) {
+    if (std::ssize(in_output) == pixels) return;
+    in_output.clear();
+    in_input.clear();
+    for (int64_t first = 0; first < apart; ++first) {
+      for (int64_t pixel = first; pixel < pixels; pixel += apart) {
+        in_output.push_back(pixel * pixel_floats);
+        in_input.push_back(patches.windows[pixel]);
+      }
+    }
+  }
+
+  std::vector<int64_t> in_output, in_input;
+};
+
 class Direct {
  public:
   explicit Direct(const FloatConv& conv) : conv_(conv) {}
@@ -175,8 +193,7 @@ void Direct::find_output() const {
             if (!is_packed) {
               if (stride > columns) std::fill_n(packed, size * stride, 0.F);
               simd().transpose(packed, stride, weight + d, depth, columns, size, nullptr);
-              product.ahead = weight + columns * depth + d * next_columns;
-              product.ahead_floats = size * next_columns;
+              product.ahead = {weight + columns * depth + d * next_columns, 1, size * next_columns};
             }
             kernels_.multiply_gathered(product);
             if (keeps_weights) packed += size * stride;
@@ -281,7 +298,7 @@ void Direct::scatter_input() const {
       conv_, patch_pixels(outputs_ + most_inputs / 4, ceil_div(pixels_ / unit, shares.rows) * unit),
       has_padding_ ? most_inputs : 0);
   const std::vector<int64_t> depths = multiples(outputs_, 1);
-  const std::vector<int64_t> pixels = multiples(patches.most_pixels(), conv_.out_channels);
+  const int64_t apart = patches.pixel_stride() < panel_ ? width.size : 1;
   const int64_t depth_block = block_size(outputs_, most_depth_);
   const int64_t row_floats = taps_ * padded(most_inputs);
 
@@ -292,6 +309,7 @@ void Direct::scatter_input() const {
                       own.last * (patches.slices() / units)};
     if (slices.size() == 0) return;
     const Scratch scratch(patches.stage_floats() + (outputs_ + 1) * row_floats);
+    ScatteredRows rows;
     float* const stage = scratch.data();
     float* const weights = stage + patches.stage_floats();
     const auto run_block = [&](int64_t group, Span inputs) {
@@ -301,11 +319,12 @@ void Direct::scatter_input() const {
         std::fill_n(stage, patches.stage_floats(), 0.F);
         float* const input = has_padding_ ? stage : patches.in_place(patch, channels.first);
         const float* packed = weights;
+        rows.arrange(patch.pixels, apart, patches, conv_.out_channels);
         by_runs(patches, inputs.size(), [&](int64_t tap, int64_t first, int64_t columns) {
           Span{0, outputs_}.by_blocks(depth_block, [&](int64_t k, int64_t size) {
             kernels_.multiply_gathered({patch.pixels, columns, size, output_of(patch, group),
-                                        pixels.data(), depths.data() + k, packed,
-                                        input + patches.taps[tap] + first, patches.windows.data(),
+                                        rows.in_output.data(), depths.data() + k, packed,
+                                        input + patches.taps[tap] + first, rows.in_input.data(),
                                         overlaps || k > 0});
             packed += size * padded(columns);
           });

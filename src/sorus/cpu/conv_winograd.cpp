@@ -59,6 +59,8 @@ class Winograd {
   void correlate(const Room& room, Span tiles, Span outer, float* weight) const;
 
   Filters filters(float* weight, Span inner, Span outer) const;
+  // The block of filters that starts at these channels, within a thread's outer ones.
+  Lookahead lookahead(float* weight, int64_t inner, Span outer) const;
   int64_t source_block() const { return points_ * staggered(plan_.tiles * plan_.inner); }
   int64_t target_block() const { return points_ * staggered(plan_.tiles * plan_.outer); }
   int64_t filter_block() const { return points_ * staggered(plan_.inner * plan_.outer); }
@@ -161,6 +163,15 @@ Filters Winograd::filters(float* weight, Span inner, Span outer) const {
                                         : Filters{data, outer.size(), inner.size(), stride, kTaps};
 }
 
+Lookahead Winograd::lookahead(float* weight, int64_t inner, Span outer) const {
+  if (outer.size() <= 0) return {};
+  const Filters block = filters(weight, {inner, std::min(inner + plan_.inner, source_.channels)},
+                                {outer.first, std::min(outer.first + plan_.outer, outer.last)});
+  return block.row_stride == kTaps
+             ? Lookahead{block.data, block.columns, block.rows * kTaps, block.column_stride}
+             : Lookahead{block.data, block.rows, block.columns * kTaps, block.row_stride};
+}
+
 void Winograd::convolve(const Room& room, Span tiles, Span outer) const {
   const int64_t panel = kernels_.panel;
   const Span inner{0, source_.channels};
@@ -176,11 +187,15 @@ void Winograd::convolve(const Room& room, Span tiles, Span outer) const {
     PointMatrices b{room.filters, filter_block() / points_, panel, plan_.inner * panel};
     outer.by_blocks(plan_.outer, [&](int64_t k, int64_t columns) {
       inner.by_blocks(plan_.inner, [&](int64_t c, int64_t depth) {
-        if (!plan_.keeps_filters || tile == tiles.first)
+        Lookahead ahead;
+        if (!plan_.keeps_filters || tile == tiles.first) {
           scheme_->read_filters(b, filters(conv_.weight, {c, c + depth}, {k, k + columns}));
+          ahead = c + depth < inner.last ? lookahead(conv_.weight, c + depth, {k, outer.last})
+                                         : lookahead(conv_.weight, 0, {k + columns, outer.last});
+        }
         const PointMatrices a = source(c);
         kernels_.multiply_points({points_, tile_count, columns, depth, a.data, a.point_stride,
-                                  a.row_stride, 1, b, target, c > 0});
+                                  a.row_stride, 1, b, target, c > 0, ahead});
         if (plan_.keeps_filters) b.data += filter_block();
       });
       scheme_->write_target(target, room.target_tiling, {tile, tile_count, k, columns},
@@ -207,9 +222,11 @@ void Winograd::correlate(const Room& room, Span tiles, Span outer, float* weight
     outer.by_blocks(plan_.outer, [&](int64_t k, int64_t rows) {
       scheme_->read_target(a, room.target_tiling, {tile, tile_count, k, rows});
       inner.by_blocks(plan_.inner, [&](int64_t c, int64_t columns) {
+        const bool writes = !plan_.keeps_filters || tile + tile_count == tiles.last;
         kernels_.multiply_points({points_, rows, columns, tile_count, a.data, a.point_stride, 1,
-                                  a.row_stride, source(c), sums, plan_.keeps_filters && is_later});
-        if (!plan_.keeps_filters || tile + tile_count == tiles.last) {
+                                  a.row_stride, source(c), sums, plan_.keeps_filters && is_later,
+                                  writes ? lookahead(weight, c, {k, outer.last}) : Lookahead()});
+        if (writes) {
           scheme_->write_filters(sums, filters(weight, {c, c + columns}, {k, k + rows}),
                                  !plan_.keeps_filters && is_later);
         }

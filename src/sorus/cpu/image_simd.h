@@ -12,7 +12,7 @@ namespace sorus::cpu {
 inline constexpr int64_t kLineFloats = 16;
 
 // What a kernel does to each value as it stores it: clamp(value · scale + shift + addend). Any of
-// the three may be null. NaN passes.
+// the three may be null, but a scale comes with a shift. NaN passes.
 struct Finish {
   const float* scale = nullptr;   // by channel
   const float* shift = nullptr;   // by channel
@@ -55,6 +55,12 @@ struct Filters {
   int64_t row_stride, column_stride;
 };
 
+// Runs of memory that are wanted next, and are fetched meanwhile.
+struct Lookahead {
+  const float* data = nullptr;
+  int64_t runs = 0, run_floats = 0, stride = 0;
+};
+
 // For each point, c (rows, columns) = a (rows, depth) · b (depth, columns), or c += a · b.
 struct PointProducts {
   int64_t points, rows, columns, depth;
@@ -63,6 +69,7 @@ struct PointProducts {
   PointMatrices b;  // its row stride is one panel
   PointMatrices c;
   bool accumulates;
+  Lookahead ahead;
 };
 
 // One of Winograd's algorithms: see Note [Winograd]. Sizes are along one axis.
@@ -88,9 +95,7 @@ struct GatheredProduct {
   const int64_t* c_rows;
   bool accumulates = false;
   const Finish* finish = nullptr;
-  // Memory that is wanted next, and is fetched meanwhile.
-  const float* ahead = nullptr;
-  int64_t ahead_floats = 0;
+  Lookahead ahead;  // one run
 };
 
 struct Rows {
@@ -98,10 +103,11 @@ struct Rows {
   int64_t stride;
 };
 
-// Taps of a window along some axes. Each has its part of the tap's number and of its pixel's.
+// Taps of a window along some axes. Each has its part of the source pixel's number, and of the
+// offsets in the source and in weights that lie as (taps, channels).
 struct Taps {
   struct Tap {
-    int64_t number, pixel;
+    int64_t pixel, source, weight;
   };
 
   const Tap* first;

@@ -20,7 +20,7 @@ RowSweep::RowSweep(const backend::Sweep& sweep, int64_t channels, bool is_backwa
         const int64_t at = is_backward ? reach / axis.stride : axis.source(place, tap);
         if (at >= source(axis)) continue;
         count = std::min(count, ceil_div(at < 0 ? -at : source(axis) - at, source_step));
-        if (at >= 0) taps_.push_back({tap, at});
+        if (at >= 0) taps_.push_back({at, at * channels, tap * channels});
       }
       stretches_.push_back({place, count});
       tap_ends.push_back(taps_.size());
@@ -51,7 +51,8 @@ SweptRow RowSweep::row_at(int64_t number, float* targets, float* sources, Taps::
     for (int64_t j = 0; z >= 0 && j < height.size; ++j) {
       const int64_t y = position(height, number % target(height), j);
       if (y < 0) continue;
-      *last++ = {(i * height.size + j) * width.size, (z * source(height) + y) * source(width)};
+      const int64_t pixel = (z * source(height) + y) * source(width);
+      *last++ = {pixel, pixel * channels_, (i * height.size + j) * width.size * channels_};
     }
   }
   const int64_t image_floats = source(depth) * source(height) * source(width) * channels_;

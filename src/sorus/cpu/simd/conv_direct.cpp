@@ -28,7 +28,8 @@ SORUS_INLINE void store_sums(Sums<kRows, kVectors>& sums, const GatheredProduct&
   if (p.finish) {
     const Finish& finish = *p.finish;
     if (p.accumulates) add(c);
-    sums.for_each_column([&](int j) { return Affine(finish, j * kWidth, count(j)); });
+    if (finish.shift)
+      sums.for_each_column([&](int j) { return Affine(finish, j * kWidth, count(j)); });
     if (finish.addend) add(finish.addend);
     sums.for_each([&](Vec& sum, int, int) { sum = clamped(sum, finish); });
   } else if (p.accumulates) {
@@ -79,7 +80,7 @@ void multiply_gathered(const GatheredProduct& p) {
   with_constant<kPanelVectors>((p.columns + kWidth - 1) / kWidth, [&](auto vectors) {
     constexpr int kVectors = decltype(vectors)::value;
     const int64_t blocks = (p.rows + kMostRows<kVectors> - 1) / kMostRows<kVectors>;
-    Progress progress{0, p.ahead, p.ahead_floats / blocks};
+    Progress progress{0, p.ahead.data, p.ahead.run_floats / blocks};
     by_even_blocks<kMostRows<kVectors>>(p.rows, [&](auto rows, int64_t count) {
       multiply_rows<decltype(rows)::value, kVectors>(p, progress, count);
     });

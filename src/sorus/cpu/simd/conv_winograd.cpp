@@ -258,7 +258,16 @@ template <int kRows, int kVectors>
 }
 
 void multiply_points(const PointProducts& p) {
+  const Lookahead& ahead = p.ahead;
+  const int64_t fetched_each = ahead.runs * (ahead.run_floats / kLineFloats + 2) / p.points + 1;
+  int64_t run = 0;
+  int64_t fetched = 0;
   for (int64_t point = 0; point < p.points; ++point) {
+    for (int64_t line = 0; line < fetched_each && run < ahead.runs; ++line) {
+      __builtin_prefetch(ahead.data + run * ahead.stride + fetched, 0, 2);
+      fetched = fetched < ahead.run_floats ? fetched + kLineFloats : 0;
+      if (fetched == 0) ++run;
+    }
     for (int64_t column = 0; column < p.columns; column += kPanel) {
       Strip strip{p.a + point * p.a_point_stride,
                   element(p.b, 0, column) + point * p.b.point_stride,

@@ -23,19 +23,20 @@ SORUS_INLINE void filter_pixels(const SweptRow& row, const Stretch& stretch, int
   const int64_t target = stretch.first * channels + first * target_step;
   for_each_bundle<kMostVectors>(channels, [&](int64_t c, auto vectors, auto n) {
     Sums<kPixels, decltype(vectors)::value> sums;
-    for (const auto [line_number, line_pixel] : row.taps) {
-      const float* const line = row.source + line_pixel * channels + first * source_step + c;
-      const float* const line_weights = weights + line_number * channels + c;
-      for (const auto [number, pixel] : stretch.taps) {
-        const float* const x = line + pixel * channels;
-        const float* const weight = line_weights + number * channels;
+    for (const Taps::Tap& line : row.taps) {
+      const float* const source = row.source + line.source + first * source_step + c;
+      const float* const line_weights = weights + line.weight + c;
+      for (const Taps::Tap& tap : stretch.taps) {
+        const float* const x = source + tap.source;
+        const float* const weight = line_weights + tap.weight;
         sums.for_each([&](Vec& sum, int i, int j) {
           sum = sum +
                 Vec::load(x + i * source_step + j * kWidth, n) * Vec::load(weight + j * kWidth, n);
         });
       }
     }
-    sums.for_each_column([&](int j) { return Affine(finish, c + j * kWidth, n); });
+    if (finish.shift)
+      sums.for_each_column([&](int j) { return Affine(finish, c + j * kWidth, n); });
     sums.for_each([&](Vec& sum, int i, int j) {
       const int64_t place = target + i * target_step + c + j * kWidth;
       if (finish.addend) sum = sum + Vec::load(finish.addend + place, n);
@@ -51,6 +52,7 @@ SORUS_INLINE void filter_pixels(const SweptRow& row, const Stretch& stretch, int
   for (int64_t number = 0; number < row.stretch_count; ++number) {
     const Stretch stretch = row.stretches[number];
     int64_t i = 0;
+    for (; i + 6 <= stretch.count; i += 6) filter_pixels<6, 2>(row, stretch, i, weights, finish);
     for (; i + 4 <= stretch.count; i += 4) filter_pixels<4, 2>(row, stretch, i, weights, finish);
     for (; i < stretch.count; ++i) filter_pixels<1, 4>(row, stretch, i, weights, finish);
   }
@@ -66,7 +68,7 @@ template <int kTaps>
     constexpr int kVectors = decltype(vectors)::value;
     Sums<kTaps, kVectors> sums;
     const float* x[kTaps];
-    for (int i = 0; i < kTaps; ++i) x[i] = row.source + (line.pixel + taps[i].pixel) * channels + c;
+    for (int i = 0; i < kTaps; ++i) x[i] = row.source + line.source + taps[i].source + c;
     const float* const gradients = row.target + stretch.first * channels + c;
     for (int64_t pixel = 0; pixel < stretch.count; ++pixel) {
 #pragma GCC unroll 4
@@ -80,7 +82,7 @@ template <int kTaps>
       }
     }
     sums.for_each([&](Vec& sum, int i, int j) {
-      float* const total = totals + (line.number + taps[i].number) * channels + c + j * kWidth;
+      float* const total = totals + line.weight + taps[i].weight + c + j * kWidth;
       (sum + Vec::load(total, n)).store(total, n);
     });
   });
@@ -121,7 +123,7 @@ SORUS_INLINE void pool_pixels(const SweptRow& row, const Stretch& stretch, int64
     for (const Taps::Tap line : row.taps) {
       for (const Taps::Tap tap : stretch.taps) {
         const int64_t pixel = line.pixel + tap.pixel;
-        const float* const source = row.source + pixel * channels + first * source_step + c;
+        const float* const source = row.source + line.source + tap.source + first * source_step + c;
 #pragma GCC unroll 4
         for (int i = 0; i < kPixels; ++i) {
           const Vec x = Vec::load(source + i * source_step, n);
