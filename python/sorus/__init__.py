@@ -102,6 +102,8 @@ if not _startup.is_command():
     )
     from sorus.serialization import (
         async_ckpt_thread_status,
+        export,
+        load,
         load_checkpoint,
         load_param_into_net,
         save_checkpoint,
@@ -160,6 +162,7 @@ __all__ = [
     "dtype",
     "dtype_to_nptype",
     "dtype_to_pytype",
+    "export",
     "float16",
     "float32",
     "float64",
@@ -189,6 +192,7 @@ __all__ = [
     "jit_class",
     "jvp",
     "lazy_inline",
+    "load",
     "load_checkpoint",
     "load_param_into_net",
     "long",

@@ -1,4 +1,4 @@
-"""Saving and loading checkpoints."""
+"""Saving and loading checkpoints and graphs."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,7 +23,13 @@ from sorus.errors import error, warn
 from sorus.nn.cell import Cell
 from sorus.parameter import Parameter
 
-__all__ = ["async_ckpt_thread_status", "load_checkpoint", "load_param_into_net", "save_checkpoint"]
+if TYPE_CHECKING:
+    from sorus._formats.graph import Graph
+
+__all__ = [
+    "async_ckpt_thread_status", "export", "load", "load_checkpoint", "load_param_into_net",
+    "save_checkpoint",
+]  # fmt: skip
 
 FileName = str | os.PathLike[str]
 Choice = Callable[[str], object]
@@ -169,6 +175,31 @@ def load_checkpoint(
     return values
 
 
+def export(
+    net: Callable[..., Any], *inputs: Any, file_name: FileName, file_format: str, **kwargs: Any
+) -> None:
+    """Write what `net` computes on inputs of these shapes and dtypes, as "ONNX" or "MINDIR".
+
+    The format's extension is added to a name that lacks it. ONNX also takes `input_names` and
+    `output_names`.
+    """
+    from sorus._formats import models
+
+    models.export(net, inputs, _as_path(file_name, "file_name"), file_format, kwargs)
+
+
+def load(file_name: FileName, dec_key: bytes | None = None, dec_mode: str = "AES-GCM") -> Graph:
+    """Read a MindIR or an ONNX file, for `nn.GraphCell` to run."""
+    from sorus._formats import models
+
+    if dec_key is not None:
+        cause = "load: Sorus does not implement encrypted models."
+        raise error(ValueError, cause, fix="leave out dec_key, and use a plain file.")
+    graph = models.read_graph(_as_path(file_name, "file_name"))
+    graph.check()
+    return graph
+
+
 def _finish_saving() -> None:
     """Wait for the save in the background, and raise its error if it had one."""
     while _background_saves:
@@ -205,9 +236,9 @@ def _check_options(function: str, key_name: str, key: object, format: str, choic
         raise error(TypeError, cause, fix='pass one such as `lambda name: "head" not in name`.')
 
 
-def _as_path(name: object) -> Path:
+def _as_path(name: object, argument: str = "ckpt_file_name") -> Path:
     if not isinstance(name, str | os.PathLike):
-        cause = f"ckpt_file_name must be a path, not a {type(name).__name__}."
+        cause = f"{argument} must be a path, not a {type(name).__name__}."
         raise error(TypeError, cause, fix="check the order of the arguments, and that it is set.")
     if "\0" in str(name) or not str(name):
         raise error(ValueError, f"{name!r} is not a file name.", fix='pass one such as "net.ckpt".')

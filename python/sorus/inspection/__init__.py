@@ -36,6 +36,8 @@ KINDS = [
     Kind("PyTorch weights", _holding("pytorch"), "weights.describe"),
     Kind("safetensors", _holding("safetensors"), "weights.describe"),
     Kind("checkpoint", _named(".ckpt", ".safetensors", ".pt", ".pth"), "weights.describe"),
+    Kind("ONNX graph", _named(".onnx"), "graphs.describe"),
+    Kind("MindIR graph", _named(".mindir"), "graphs.describe"),
 ]
 
 

@@ -14,6 +14,7 @@ from sorus.nn.wrap import *  # noqa: F403
 
 if TYPE_CHECKING:
     from sorus.nn.extended import *  # noqa: F403
+    from sorus.nn.graph_cell import *  # noqa: F403
     from sorus.nn.layers.rare import *  # noqa: F403
     from sorus.nn.metrics import *  # noqa: F403
     from sorus.nn.optim.second_order import *  # noqa: F403
