@@ -6,6 +6,8 @@ import pytest
 import sorus as ms
 from sorus import _core
 
+pytestmark = pytest.mark.cpu_only
+
 # batch, input channels, output channels, image, window, stride, padding before, after, groups
 KINDS = {
     "Winograd, filters kept": (5, 19, 37, (23, 18), 3, 1, (1, 1), (1, 1), 1),

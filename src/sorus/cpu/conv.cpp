@@ -110,7 +110,7 @@ class Unrolled {
     const int64_t row_elements = sweep_.width.output * width_;
     parallel_for(images * sweep_.output_rows(), grain_for(row_elements),
                  [&](int64_t first, int64_t last) {
-                   std::fill(rows + first * row_elements, rows + last * row_elements, T(0));
+                   std::fill(rows + first * row_elements, rows + last * row_elements, 0.0);
                    for_each_pair(first, last, [&](int64_t to, int64_t from) {
 #pragma omp simd
                      for (int64_t c = 0; c < group_inputs_; ++c) rows[to + c] = input[from + c];

@@ -107,7 +107,7 @@ Tensors normalise(TensorSpan inputs, double epsilon, const Finish& finish) {
   Norm norm(inputs[0]);
   const Tensor mean = norm.empty_vector();
   const Tensor variance = norm.empty_vector();
-  float* const centre = mean.data<float>();
+  auto* const centre = mean.data<float>();
   norm.centre = centre;
   // One pass gives the variance without cancellation if the data is first moved near its mean.
   std::fill_n(centre, norm.channels, 0.F);

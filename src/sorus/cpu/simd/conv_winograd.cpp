@@ -45,11 +45,11 @@ SORUS_INLINE void for_each_tile(const Tiling tiling, const TileRange range, cons
     for (int i = 0; i < kSpan; ++i) {
       const int64_t y = tiling.top + row * kStep + i;
       const int64_t left = tiling.left + column * kStep;
-      const uint64_t width = y >= 0 && y < tiling.height ? tiling.width : 0;
+      const int64_t width = y >= 0 && y < tiling.height ? tiling.width : 0;
       int64_t offset = ((image * tiling.height + y) * tiling.width + left) * tiling.channels +
                        range.first_channel;
       for (int j = 0; j < kSpan; ++j, offset += tiling.channels) {
-        const bool is_inside = static_cast<uint64_t>(left + j) < width;
+        const bool is_inside = left + j >= 0 && left + j < width;
         pixels[i * kSpan + j] = is_inside ? tiling.images + offset : tiling.outside;
       }
     }
