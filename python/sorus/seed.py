@@ -18,6 +18,7 @@ __all__ = [
 ]  # fmt: skip
 
 _seed: int | None = None
+_times_seeded = 0
 _by_seed: dict[int, _core.Generator] = {}
 
 
@@ -80,12 +81,13 @@ set_rng_state = default_generator.set_state
 
 def set_seed(seed: int) -> None:
     """Fix every later draw: initializers, dropout, random operators, shuffling and `np.random`."""
-    global _seed
+    global _seed, _times_seeded
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer):
         raise error(TypeError, f"A seed is an int, not {seed!r}.", fix="call set_seed(42).")
     if not 0 <= seed < 2**32:
         raise error(ValueError, f"The seed {seed} is out of range.", fix="use 0 to 2**32 - 1.")
     _seed = int(seed)
+    _times_seeded += 1
     _core.seed(_seed)
     _by_seed.clear()
     np.random.seed(_seed)
@@ -99,6 +101,10 @@ def generator_for(seed: int | None) -> _core.Generator | None:
     if seed is not None and seed not in _by_seed:
         _by_seed[seed] = _core.Generator(seed)
     return None if seed is None else _by_seed[seed]
+
+
+def times_seeded() -> int:
+    return _times_seeded
 
 
 def get_seed() -> int | None:

@@ -3,6 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -152,6 +153,7 @@ void bind_sources(nb::module_& module) {
                       files.emplace_back(path.c_str(), path.size());
                     return Handle{data::file_source(std::move(files), labels)};
                   })
+      .def_static("of_indices", [](int64_t size) { return Handle{data::index_source(size)}; })
       .def_static("of_tensors",
                   [](data::Names names, nb::handle columns) {
                     const Block all = block_from_python(columns);
@@ -164,25 +166,83 @@ void bind_sources(nb::module_& module) {
       .def("labels", [](const Handle& self) { return self.source->labels(); });
 }
 
+using PaddingRow = std::tuple<std::string, std::optional<std::vector<int64_t>>, nb::object>;
+
+std::vector<data::Padding> paddings_of(const std::vector<PaddingRow>& rows) {
+  std::vector<data::Padding> paddings;
+  for (const auto& [column, shape, value] : rows) {
+    if (nb::bytes text; nb::try_cast(value, text)) {
+      paddings.push_back({column, shape, std::string(text.c_str(), text.size())});
+    } else {
+      paddings.push_back({column, shape, from_python<Scalar>(value)});
+    }
+  }
+  return paddings;
+}
+
+Dataset batch(const Dataset& self, nb::handle size, bool drop_remainder,
+              const std::optional<std::vector<PaddingRow>>& paddings, nb::handle collate,
+              data::Names inputs, data::Names outputs, int workers) {
+  data::Batching how;
+  if (!nb::try_cast(size, how.size)) set_python_batch_size(how, size);
+  how.drop_remainder = drop_remainder;
+  if (paddings) how.paddings = paddings_of(*paddings);
+  if (!collate.is_none()) set_python_collate(how, collate);
+  how.inputs = std::move(inputs);
+  how.outputs = std::move(outputs);
+  how.workers = workers;
+  return self.batch(std::move(how));
+}
+
+Dataset bucket(const Dataset& self, const std::optional<TransformHandle>& length_of,
+               const data::Names& inputs, const std::vector<int64_t>& boundaries,
+               const std::vector<int64_t>& sizes, const std::vector<PaddingRow>& paddings,
+               bool pads_to_boundary, bool drop_remainder) {
+  return self.bucket_by_length({length_of ? length_of->transform : nullptr, inputs, boundaries,
+                                sizes, paddings_of(paddings), pads_to_boundary, drop_remainder});
+}
+
 void bind_dataset(nb::module_& module) {
+  using data::Names;
   nb::class_<Dataset>(module, "Pipeline")
-      .def_static("of_source",
-                  [](const SourceHandle& rows, const SamplerHandle& order) {
-                    return Dataset(rows.source, order.sampler);
-                  })
+      .def_static(
+          "of_source",
+          [](const SourceHandle& rows, const SamplerHandle& order, int workers) {
+            return Dataset(rows.source, order.sampler, workers);
+          },
+          "rows"_a, "order"_a, "workers"_a = 1)
       .def_static("of_stream", &python_stream)
-      .def("map",
-           [](const Dataset& self, const std::vector<TransformHandle>& handles, data::Names inputs,
-              data::Names outputs) {
-             data::Transforms transforms(handles.size());
-             std::ranges::transform(handles, transforms.begin(), &TransformHandle::transform);
-             return self.map(transforms, std::move(inputs), std::move(outputs));
+      .def_static("zip", &Dataset::zip)
+      .def_static("concat", &Dataset::concat)
+      .def(
+          "map",
+          [](const Dataset& self, const std::vector<TransformHandle>& handles, Names inputs,
+             Names outputs, int workers, bool merges) {
+            data::Transforms transforms(handles.size());
+            std::ranges::transform(handles, transforms.begin(), &TransformHandle::transform);
+            return self.map(transforms, std::move(inputs), std::move(outputs), {workers, merges});
+          },
+          "transforms"_a, "inputs"_a, "outputs"_a, "workers"_a = 1, "merges"_a = false)
+      .def("filter", [](const Dataset& self, const TransformHandle& predicate, const Names& inputs,
+                        int workers) { return self.filter(predicate.transform, inputs, workers); })
+      .def("flat_map",
+           [](const Dataset& self, nb::handle expander, const Names& columns) {
+             return self.flat_map(python_expansion(expander), columns);
            })
+      .def("gated",
+           [](const Dataset& self, nb::handle gate) { return self.gated(python_gate(gate)); })
+      .def("batch", &batch, "size"_a, "drop_remainder"_a, "paddings"_a.none(), "collate"_a.none(),
+           "inputs"_a, "outputs"_a, "workers"_a)
+      .def("bucket", &bucket, "length_of"_a.none(), "inputs"_a, "boundaries"_a, "sizes"_a,
+           "paddings"_a, "pads_to_boundary"_a, "drop_remainder"_a)
       .def("shuffle", &Dataset::shuffle)
-      .def("batch", &Dataset::batch)
       .def("repeat", &Dataset::repeat)
       .def("take", &Dataset::take)
+      .def("skip", &Dataset::skip)
+      .def("every", &Dataset::every)
+      .def("part", &Dataset::part)
       .def("project", &Dataset::project)
+      .def("rename", &Dataset::rename)
       .def_prop_ro("columns", &Dataset::columns)
       .def_prop_ro("size", [](const Dataset& self) { return self.length().rows; })
       .def_prop_ro("is_endless", [](const Dataset& self) { return self.length().is_endless; });
@@ -193,22 +253,27 @@ void bind_data(nb::module_& module) {
   bind_samplers(module);
   bind_sources(module);
   bind_dataset(module);
+  module.def("empty_column",
+             [](const Dims& shape, DType dtype) { return Tensor::empty(shape, dtype); });
+  module.def("pack_rows", pack_rows);
+  data::set_interrupt_check([] {
+    if (PyGILState_Check() != 0 && PyErr_CheckSignals() != 0) throw nb::python_error();
+  });
   nb::class_<Iterator>(module, "Epoch")
       .def(
           "__init__",
           [](Iterator* self, const Dataset& pipeline, std::optional<uint64_t> seed, uint64_t number,
-             int64_t prefetch,
-             bool uploads) { new (self) Iterator(pipeline, {seed, number, prefetch, uploads}); },
-          "pipeline"_a, "seed"_a.none(), "number"_a, "prefetch"_a, "uploads"_a)
+             int64_t prefetch, bool uploads, uint64_t variation) {
+            new (self) Iterator(pipeline, {seed, number, prefetch, uploads, variation});
+          },
+          "pipeline"_a, "seed"_a.none(), "number"_a, "prefetch"_a, "uploads"_a, "variation"_a = 0)
       // A row has at least one column, so an empty one marks the end.
       .def("next",
            [](Iterator& self) {
-             while (!self.wait(std::chrono::milliseconds(50))) {
-               if (PyErr_CheckSignals() != 0) throw nb::python_error();
-             }
              const data::Row row = self.next().value_or(data::Row());
              return columns_to_python(row, row.contents);
            })
+      .def("cancel", &Iterator::cancel)
       .def("close", &Iterator::close);
 }
 

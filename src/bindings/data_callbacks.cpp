@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bindings/data_columns.h"
+#include "bindings/data_rows.h"
 #include "bindings/gil.h"
 
 namespace sorus::python {
@@ -47,45 +48,47 @@ class Callback {
     return nb::steal(result);
   }
 
+  nb::object subject() const {
+    return nb::getattr(target_.object(), "subject", nb::str("The source gave"));
+  }
+
  private:
   Held<nb::weakref> target_;
 };
 
-// Up to `most` rows from a Python iterator. The caller holds the GIL.
-Blocks pull(nb::handle rows, int64_t most, const data::Epoch& epoch) {
-  Blocks blocks;
-  std::vector<Block> run;  // of single rows that are alike
-  for (int64_t i = 0; i < most; ++i) {
-    epoch.throw_if_cancelled();
-    const nb::object row = nb::steal(park_at_shutdown([&] { return PyIter_Next(rows.ptr()); }));
-    if (!row && PyErr_Occurred() != nullptr) throw nb::python_error();
-    if (!row) break;
-    // Copied at once, as the function may fill the same array again.
-    const Block borrowed = row_from_python(row);
-    if (!run.empty() && !alike(run.back(), borrowed)) {
-      blocks.push_back(data::join(std::exchange(run, {})));
-    }
-    run.push_back(data::join({&borrowed, 1}));
-  }
-  if (!run.empty()) blocks.push_back(run.size() == 1 ? run[0] : data::join(run));
-  return blocks;
+nb::list blocks_to_python(const Blocks& blocks) {
+  nb::list list;
+  for (const Block& block : blocks) list.append(columns_to_python(block.columns, block.contents));
+  return list;
+}
+
+nb::list seeds_of(const data::Epoch& epoch, int64_t rows) {
+  nb::list seeds;
+  for (int64_t i = 0; i < rows; ++i) seeds.append(epoch.draws(i).next());
+  return seeds;
 }
 
 class PythonTransform final : public data::Transform {
  public:
-  explicit PythonTransform(nb::handle rows) : rows_(rows) {}
+  explicit PythonTransform(nb::handle stage) : stage_(stage) {}
 
   Blocks operator()(const Block& block, const data::Epoch& epoch) const override {
     const Gil gil;
-    const nb::bytes file(block.file.data(), block.file.size());
-    std::vector<uint64_t> seeds(block.rows());
-    for (int64_t i = 0; i < block.rows(); ++i) seeds[i] = epoch.draws(i).next();
-    const nb::list columns = columns_to_python(block.columns, block.contents);
-    return pull(rows_.call("__call__", columns, file, seeds), block.rows(), epoch);
+    epoch.throw_if_cancelled();  // by now its workers may be gone
+    const nb::object result =
+        stage_.call("__call__", columns_to_python(block.columns, block.contents),
+                    nb::bytes(block.file.data(), block.file.size()), seeds_of(epoch, block.rows()),
+                    epoch.variation);
+    if (!nb::isinstance<nb::list>(result)) {
+      return pull_rows(result, block.rows(), stage_.subject(), epoch);
+    }
+    Blocks blocks;
+    for (const nb::handle columns : result) blocks.push_back(block_from_python(columns));
+    return blocks;
   }
 
  private:
-  Callback rows_;
+  Callback stage_;
 };
 
 class PythonSampler final : public data::Sampler {
@@ -114,12 +117,13 @@ class StreamReader final : public data::Cursor {
   StreamReader(const Plan& stream, const data::Epoch& epoch) : epoch_(epoch) {
     const Gil gil;
     rows_.object = stream->call("rows");
+    subject_.object = stream->subject();
   }
 
   Block next(int64_t wanted) override {
     if (ready_.empty()) {
       const Gil gil;
-      ready_ = pull(rows_.object, wanted, epoch_);
+      ready_ = pull_rows(rows_.object, wanted, subject_.object, epoch_);
       std::ranges::reverse(ready_);
     }
     return take_next(ready_, wanted);
@@ -128,6 +132,7 @@ class StreamReader final : public data::Cursor {
  private:
   data::Epoch epoch_;
   Held<nb::object> rows_;
+  Held<nb::object> subject_;
   Blocks ready_;
 };
 
@@ -139,6 +144,47 @@ data::TransformPtr python_transform(nb::handle rows) {
 
 data::SamplerPtr python_sampler(nb::handle chooser) {
   return std::make_shared<PythonSampler>(chooser);
+}
+
+nb::list pack_rows(nb::handle rows, int64_t most, nb::handle subject) {
+  return blocks_to_python(pull_rows(rows, most, subject, {}));
+}
+
+void set_python_batch_size(data::Batching& how, nb::handle sizer) {
+  how.size_of = [callback = std::make_shared<const Callback>(sizer)](data::BatchInfo info) {
+    const Gil gil;
+    return nb::cast<int64_t>(callback->call("__call__", info.epoch, info.batch));
+  };
+}
+
+void set_python_collate(data::Batching& how, nb::handle stage) {
+  how.collate = [callback = std::make_shared<const Callback>(stage)](
+                    const Blocks& parts, data::BatchInfo info, const data::Epoch& epoch) {
+    const Gil gil;
+    const nb::object blocks =
+        callback->call("__call__", blocks_to_python(parts), nb::make_tuple(info.epoch, info.batch),
+                       seeds_of(epoch, 1), epoch.variation);
+    if (nb::isinstance<nb::list>(blocks)) return block_from_python(blocks[0]);
+    return pull_rows(blocks, 1, callback->subject(), epoch)[0];
+  };
+}
+
+data::Dataset::Expand python_expansion(nb::handle expander) {
+  return [callback = std::make_shared<const Callback>(expander)](const Block& block) {
+    const Gil gil;
+    const data::Row row = row_of(block, 0);
+    const auto owner = std::make_shared<const Held<nb::object>>(
+        callback->call("__call__", columns_to_python(row, row.contents)));
+    return std::shared_ptr<const data::Dataset>(
+        owner, nb::cast<const data::Dataset*>(owner->object.attr("_pipeline")));
+  };
+}
+
+data::Dataset::Gate python_gate(nb::handle gate) {
+  return [callback = std::make_shared<const Callback>(gate)](int64_t rows) {
+    const Gil gil;
+    return nb::cast<int64_t>(callback->call("admit", rows));
+  };
 }
 
 data::Dataset python_stream(data::Names columns, nb::handle stream) {

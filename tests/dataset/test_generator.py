@@ -124,7 +124,7 @@ def test_an_exception_names_its_row(source):
         (squares, {"column_names": ["x", "x"]}, ValueError, "a name of its own"),
         (squares, {"num_shards": 2, "shard_id": 0}, ValueError, "is a stream"),
         (squares, {"column_types": [sorus.int64, sorus.int8]}, RuntimeError, "for 'y' in row 0"),
-        (squares, {"collate_fn": sum}, NotImplementedError, "collate_fn"),
+        (squares, {"collate_fn": sum}, ValueError, "collate_fn"),
         ([(1, None)], {}, TypeError, "gave None"),
         ([(1, {2})], {}, TypeError, "gave a set"),
         (lambda: None, {}, RuntimeError, "not iterable"),

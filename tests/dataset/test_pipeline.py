@@ -157,7 +157,7 @@ def test_rows_share_memory_with_nothing(ordered, images, labels):
         (lambda d: d.map(np.arange, "label").batch(4), RuntimeError, r"'label'.*\(0,\).*\(1,\)"),
         (lambda d: d.batch(0), ValueError, "batch_size"),
         (lambda d: d.batch(2.0), TypeError, "batch_size"),
-        (lambda d: d.batch(2, per_batch_map=abs), NotImplementedError, "per_batch_map"),
+        (lambda d: d.batch(2, per_batch_map=abs), RuntimeError, "per_batch_map raised TypeError"),
         (lambda d: d.repeat(0), ValueError, "count"),
     ],
 )

@@ -1,7 +1,9 @@
 """Data pipelines that run ahead of training."""
 
 from sorus.dataset import config, samplers, transforms, vision
-from sorus.dataset._dataset import Dataset
+from sorus.dataset._batching import BatchInfo
+from sorus.dataset._dataset import BatchDataset, Dataset
+from sorus.dataset._dataset import zip_datasets as zip
 from sorus.dataset._generator import GeneratorDataset
 from sorus.dataset._image_folder import ImageFolderDataset
 from sorus.dataset._iterators import DictIterator, TupleIterator
@@ -12,8 +14,20 @@ from sorus.dataset._sources import (
     KMnistDataset,
     MnistDataset,
     NumpySlicesDataset,
+    PaddedDataset,
+)
+from sorus.dataset.config import (
+    ErrorSamplesMode,
+    get_callback_timeout,
+    get_debug_mode,
+    get_enable_watchdog,
+    get_error_samples_mode,
+    get_num_parallel_workers,
+    get_seed,
+    set_seed,
 )
 from sorus.dataset.samplers import *  # noqa: F403
+from sorus.dataset.samplers import BuiltinSampler
 
 __all__ = [
     "Cifar10Dataset", "Cifar100Dataset", "Dataset", "DictIterator", "FashionMnistDataset",
@@ -21,3 +35,8 @@ __all__ = [
     "TupleIterator", "config", "samplers", "transforms", "vision",
 ]  # fmt: skip
 __all__ += samplers.__all__
+__all__ += [
+    "BatchDataset", "BatchInfo", "BuiltinSampler", "ErrorSamplesMode", "PaddedDataset",
+    "get_callback_timeout", "get_debug_mode", "get_enable_watchdog", "get_error_samples_mode",
+    "get_num_parallel_workers", "get_seed", "set_seed", "zip",
+]  # fmt: skip

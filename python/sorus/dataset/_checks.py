@@ -6,7 +6,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from sorus import _core
 from sorus._check import Check
+from sorus.dataset import config
 from sorus.errors import error
 
 
@@ -35,9 +37,16 @@ def folder_path(dataset_dir: object) -> str:
     return os.fsdecode(dataset_dir)
 
 
-def workers(caller: str, count: int | None) -> None:
-    if count is not None:
-        Check(caller).integer("num_parallel_workers", count, least=1)
+def workers(caller: str, count: int | None) -> int:
+    """Return the threads for native work, of which more than there are processors gain nothing."""
+    asked = config.get_num_parallel_workers() if count is None else count
+    return min(python_workers(caller, asked), _core.usable_processors())
+
+
+def python_workers(caller: str, count: int | None) -> int:
+    """Return the workers for the user's code, which has several only if they are asked for."""
+    asked = 1 if count is None else Check(caller).integer("num_parallel_workers", count, 1, 1024)
+    return 1 if config.get_debug_mode() else asked
 
 
 def other_options(

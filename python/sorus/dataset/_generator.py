@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
+import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence, Sized
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,29 +14,25 @@ import numpy as np
 from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
-from sorus.dataset._checks import distinct_names, other_options, workers
-from sorus.dataset._columns import Column, as_array, as_column
+from sorus.dataset._batching import stacked
+from sorus.dataset._checks import distinct_names, python_workers
+from sorus.dataset._columns import as_array, as_column
 from sorus.dataset._dataset import Columns, Dataset
-from sorus.dataset._operations import failure_of
-from sorus.dataset._random import enter_row
+from sorus.dataset._operations import as_values
 from sorus.dataset._replay import replayable
 from sorus.dataset._sources import sampled
+from sorus.dataset._stage import Rows, Stage, failure_of, name_of
 from sorus.dataset.samplers import AnySampler, choose_sampler
 from sorus.dtype import as_dtype
 from sorus.errors import error, warn
-
-_REFUSED = {
-    "schema": "name the columns in column_names.",
-    "batch_sampler": "use sampler, and then batch.",
-    "collate_fn": "use batch, and then map.",
-}
 
 
 class GeneratorDataset(Dataset):
     """Rows from Python. A tuple or a list has a value for each column; anything else is one value.
 
     A `source` with `__getitem__` and `__len__` is shuffled unless `shuffle` is False. An iterable,
-    or a function that returns one, is read in its own order. Either runs in this process.
+    or a function that returns one, is read in its own order. Only the former has workers:
+    processes, or without `python_multiprocessing` threads.
     """
 
     def __init__(
@@ -42,7 +40,7 @@ class GeneratorDataset(Dataset):
         source: Any,
         column_names: Columns = None,
         column_types: Sequence[Any] | None = None,
-        schema: None = None,
+        schema: Any = None,
         num_samples: int | None = None,
         num_parallel_workers: int | None = 1,
         shuffle: bool | None = None,
@@ -51,13 +49,11 @@ class GeneratorDataset(Dataset):
         shard_id: int | None = None,
         python_multiprocessing: bool = True,
         max_rowsize: int | None = None,
-        batch_sampler: None = None,
-        collate_fn: None = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        collate_fn: Callable[..., Any] | None = None,
     ) -> None:
         owner = type(self).__name__
-        workers(owner, num_parallel_workers)
-        refused = {"schema": schema, "batch_sampler": batch_sampler, "collate_fn": collate_fn}
-        other_options(owner, refused, _REFUSED)
+        count = python_workers(owner, num_parallel_workers)
         if isinstance(source, str | os.PathLike) or not (
             callable(source) or isinstance(source, Iterable) or hasattr(source, "__getitem__")
         ):
@@ -68,29 +64,56 @@ class GeneratorDataset(Dataset):
             raise error(TypeError, cause, fix=f"write {source.__name__}(...), with brackets.")
         self.source = source
         self.source_len = len(source) if isinstance(source, Sized) else -1
+        if schema is not None:
+            from sorus.dataset._schema import Schema
+
+            column_names = list((schema if isinstance(schema, Schema) else Schema(schema))._columns)
         self.column_names = distinct_names(owner, column_names)
+        is_indexed = hasattr(source, "__getitem__") and isinstance(source, Sized)
+        if batch_sampler is not None or collate_fn is not None:
+            others = (sampler, shuffle, num_samples, num_shards, shard_id)
+            if not is_indexed or batch_sampler is None or any(v is not None for v in others):
+                cause = "collate_fn needs batch_sampler, which needs a source with __getitem__."
+                fix = "pass both, without sampler, shuffle, num_samples or shards."
+                raise error(ValueError, cause, fix=fix)
         self.sampler = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id)
         reader = _Reader(source, self.column_names, column_types, num_samples)
 
-        if hasattr(source, "__getitem__") and isinstance(source, Sized):
-            # The engine samples indices, and a stage turns each into its row.
-            indices = _core.Source.of_tensors(["index"], [as_column(np.arange(len(source)), "")])
-            rows = sampled(indices, self.sampler)
-            fetch = [_core.Transform.python(reader)]
-            super().__init__(rows._pipeline.map(fetch, ["index"], self.column_names), rows)
+        if type(source) in (list, tuple, range, np.ndarray):  # which compute nothing
+            count = 1
+        if is_indexed and count > 1 and python_multiprocessing:
+            reader.use_processes(count)
+
+        if batch_sampler is not None:
+            reader.collate = collate_fn or (lambda *columns: columns)
+            rows = _index_batches(batch_sampler)._fetch(reader, self.column_names, count)
+            super().__init__(rows._pipeline, rows)
+        elif is_indexed:
+            indices = sampled(_core.Source.of_indices(len(source)), self.sampler)
+            rows = indices._fetch(reader, self.column_names, count)
+            super().__init__(rows._pipeline, rows)
         elif not (callable(source) or isinstance(source, Iterable)):
-            cause = f"The source {reader.name} has __getitem__, but no __len__."
+            cause = f"The source {name_of(source)} has __getitem__, but no __len__."
             raise error(RuntimeError, cause, fix="give it a __len__ that counts its rows.")
         elif sampler is not None or num_shards not in (None, 1):
-            cause = f"The source {reader.name} is a stream, so it takes no sampler and no shards."
+            cause = (
+                f"The source {name_of(source)} is a stream, so it takes no sampler and no shards."
+            )
             raise error(ValueError, cause, fix="give it __getitem__ and __len__.")
         else:
             if shuffle:
-                cause = f"The source {reader.name} is a stream, so shuffle=True leaves its order."
+                cause = (
+                    f"The source {name_of(source)} is a stream, so shuffle=True leaves its order."
+                )
                 warn(cause, fix="add .shuffle(buffer_size), or give it __getitem__ and __len__.")
             super().__init__(_core.Pipeline.of_stream(self.column_names, reader))
             self._is_measurable = isinstance(source, Sized)
-        self._callbacks.append(reader)
+            self._callbacks.append(reader)
+
+
+def _index_batches(batch_sampler: Iterable[Sequence[int]]) -> Dataset:
+    batches = replayable(batch_sampler)
+    return GeneratorDataset(lambda: (np.array(batch, np.int64) for batch in batches), "index")
 
 
 def _type_name(dtype: Any) -> str:
@@ -98,36 +121,50 @@ def _type_name(dtype: Any) -> str:
     return "String" if is_text or dtype in (str, bytes) else str(as_dtype(dtype))
 
 
-class _Reader:
+class _Reader(Stage):
     """What the engine calls to get a source's rows: by index, or as a stream."""
 
     def __init__(
         self, source: Any, columns: list[str], dtypes: Sequence[Any] | None, most: int | None
     ) -> None:
-        self.name = getattr(source, "__name__", type(source).__name__)
+        super().__init__()
+        self.name = f"the source {name_of(source)}"
+        self.subject = f"The source {name_of(source)} gave"
+        self.collate: Callable[..., Any] | None = None
+        self._maker = source
         self._source = replayable(source)
         self._columns = columns
         self._dtypes = [_type_name(dtype) for dtype in dtypes or ()]
         self._most = most or None
         self._count: int | None = None  # the rows in the first whole pass
-        self._gave = f"The source {self.name} gave"
         if self._dtypes and len(self._dtypes) != len(columns):
             cause = f"There are {len(self._dtypes)} column_types for the columns {columns}."
             raise error(ValueError, cause, fix="give one for each column, or leave them out.")
 
-    def __call__(
-        self, block: Sequence[Tensor], file: bytes, seeds: list[int]
-    ) -> Iterator[list[Column]]:
-        for index, seed in zip(block[0].asnumpy().tolist(), seeds, strict=True):
-            enter_row(seed)
-            try:
-                item = self._source[index]
-            except Exception as failure:
-                raise self._failed(failure, index) from failure
-            yield self._row(item, index)
+    def results(self, block: Sequence[Tensor], context: bytes) -> Rows:
+        indices = block[0].asnumpy().tolist()
+        return map(self._fetch if self.collate is None else self._fetch_batch, indices)
 
-    def rows(self) -> Iterator[list[Column]]:
-        return (self._row(item, index) for index, item in enumerate(self._items()))
+    def _fetch(self, index: int) -> Sequence[Any]:
+        try:
+            item = self._source[index]
+        except Exception as failure:
+            raise self._failed(failure, index) from failure
+        return self._row(item, index)
+
+    def _fetch_batch(self, indices: list[int]) -> Sequence[Any]:
+        assert self.collate is not None
+        columns = zip(*map(self._fetch, indices), strict=True)
+        lists = [[np.asarray(value) for value in column] for column in columns]
+        try:
+            result = self.collate(*lists)
+        except Exception as failure:
+            fix = "make it take a list of arrays for each column."
+            raise failure_of("collate_fn", failure, fix=fix) from failure
+        return stacked(as_values(result), self.subject)
+
+    def rows(self) -> Rows:
+        return map(self._row, self._items(), itertools.count())
 
     def count(self) -> int:
         if isinstance(self._source, Sized):
@@ -139,7 +176,9 @@ class _Reader:
     def _items(self) -> Iterator[Any]:
         source, index = self._source, 0
         try:
-            for item in islice(source if isinstance(source, Iterable) else source(), self._most):
+            for item in itertools.islice(
+                source if isinstance(source, Iterable) else source(), self._most
+            ):
                 yield item
                 index += 1
         except Exception as failure:
@@ -147,22 +186,43 @@ class _Reader:
         if self._count is None:
             self._count = index
         elif self._count and not index:
-            cause = f"The source {self.name} gave {self._count} rows once, and now gives none."
+            cause = f"{self.subject} {self._count} rows once, and in this epoch gives 0."
             warn(cause, fix="make it start afresh each time, as by a reset in __iter__.")
 
     def _failed(self, failure: Exception, index: int) -> RuntimeError:
-        subject, note = f"The source {self.name}", f"It was asked for row {index}."
+        subject, note = f"T{self.name[1:]}", f"It was asked for row {index}."
         return failure_of(subject, failure, note, fix="correct the source, or that row's data.")
 
-    def _row(self, item: object, index: int) -> list[Column]:
-        values = item if isinstance(item, tuple | list) else (item,)
+    def _row(self, item: object, index: int) -> Sequence[Any]:
+        values = item if isinstance(item, (tuple, list)) else (item,)
         if len(values) != len(self._columns):
-            cause = f"{self._gave} {len(values)} values as row {index}, for {self._columns}."
+            cause = f"{self.subject} {len(values)} values as row {index}, for {self._columns}."
             fix = "name each value in column_names. A tuple or a list is several; an array is one."
-            raise error(RuntimeError, cause, fix=fix)
-        row = [as_column(value, self._gave) for value in values]
-        for name, column, dtype in zip(self._columns, row, self._dtypes, strict=False):
-            if (given := _type_name(as_array(column).dtype)) != dtype:
-                cause = f"{self._gave} {given} for {name!r} in row {index}, not {dtype}."
+            notes = [
+                f"That is {len(values)} values for {len(self._columns)} names.",
+                _exit_line(self._maker),
+            ]
+            raise error(RuntimeError, cause, notes=notes, fix=fix)
+        if self._dtypes:
+            self._require_dtypes(values, index)
+        return values
+
+    def _require_dtypes(self, values: Sequence[Any], index: int) -> None:
+        for name, value, dtype in zip(self._columns, values, self._dtypes, strict=True):
+            if (given := _type_name(as_array(as_column(value, self.subject)).dtype)) != dtype:
+                cause = f"{self.subject} {given} for {name!r} in row {index}, not {dtype}."
                 raise error(RuntimeError, cause, fix="convert it, or leave out column_types.")
-        return row
+
+
+def _exit_line(source: Any) -> str:
+    """Quote the last `return` or `yield` of the code that makes a source's rows."""
+    methods = (getattr(source, name, None) for name in ("__getitem__", "__next__", "__iter__"))
+    for code in (getattr(source, "gi_code", None), *methods, source):
+        with suppress(OSError, TypeError, IndexError):
+            lines, first = inspect.getsourcelines(code)  # type: ignore[arg-type]
+            exits = [
+                i for i, line in enumerate(lines) if line.lstrip().startswith(("return", "yield"))
+            ]
+            place = f"{inspect.getsourcefile(code)}:{first + exits[-1]}"  # type: ignore[arg-type]
+            return f"Its rows come from {place}: {lines[exits[-1]].strip()}"
+    return ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -10,6 +11,7 @@ from sorus import _core
 from sorus._check import Check
 from sorus.dataset import config
 from sorus.dataset._columns import as_array, as_tensor
+from sorus.dataset._random import next_variation
 from sorus.errors import error
 
 if TYPE_CHECKING:
@@ -19,44 +21,83 @@ if TYPE_CHECKING:
 class _Epochs:
     """Stops at the end of each epoch. Iterating again reads the next, which is shuffled anew."""
 
-    def __init__(self, dataset: Dataset, num_epochs: int, output_numpy: bool) -> None:
-        self._epoch: _core.Epoch | None = None
+    _epoch: _core.Epoch | None = None
+    _workers: ExitStack | None = None
+
+    def __init__(
+        self, dataset: Dataset, num_epochs: int, output_numpy: bool, *, is_probe: bool = False
+    ) -> None:
         self.dataset = dataset
         self._num_epochs = Check("The iterator").integer("num_epochs", num_epochs, least=-1)
         self._output_numpy = Check("The iterator").flag("output_numpy", output_numpy)
+        self._convert = as_array if output_numpy else as_tensor
         self._seed = config._chosen_seed()
+        self._variation = 0 if is_probe else next_variation()
+        self._is_probe = is_probe
         self._prefetch = config.get_prefetch_size()
         self._columns = dataset.get_col_names()
-        self._epochs_done = 0
+        self._epochs_done = self._skipped = 0
+        if dataset._init_step:
+            self._epochs_done, self._skipped = divmod(dataset._init_step, max(len(dataset), 1))
+        self._last_epoch = -1 if num_epochs == -1 else self._epochs_done + num_epochs
         _alive.add(self)
 
     def get_col_names(self) -> list[str]:
         return list(self._columns)
 
     def stop(self) -> None:
-        """End the current epoch and its thread now, as dropping the iterator would."""
+        """End the current epoch, its threads and its processes, as dropping the iterator would."""
+        if self._epoch is not None:
+            self._epoch.cancel()
+        self._stop_workers()  # first, as the threads may be waiting for them
         if self._epoch is not None:
             self._epoch.close()
 
+    __del__ = stop
+
+    def _stop_workers(self) -> None:
+        workers, self._workers = self._workers, None
+        if workers is not None:
+            workers.close()
+
     def _next_row(self) -> list[Any]:
-        if self._epoch is None:
-            self._epoch = self._start_epoch()
-        row = self._epoch.next()
+        try:
+            if self._epoch is None:
+                self._epoch = self._start_epoch()
+            row = self._epoch.next()
+        except Exception:
+            self._stop_workers()
+            raise
+        except BaseException:  # such as Ctrl-C, whose traceback may keep this iterator for long
+            if self.dataset._has_processes():
+                self.stop()
+            raise
         if not row:
+            self._epoch.close()
             self._epoch = None
             self._epochs_done += 1
+            if self._epochs_done == self._last_epoch:
+                self._stop_workers()
             raise StopIteration
-        return list(map(as_array if self._output_numpy else as_tensor, row))
+        return list(map(self._convert, row))
 
     def _start_epoch(self) -> _core.Epoch:
-        if self._epochs_done == self._num_epochs:
+        if self._epochs_done == self._last_epoch:
             raise error(
                 RuntimeError,
                 f"This iterator was made with num_epochs={self._num_epochs}, and has read them.",
                 fix="create a new iterator for each epoch, or pass a larger num_epochs.",
             )
+        self._callbacks = self.dataset._callbacks  # which use_sampler may replace there
+        self._workers = self._workers or self.dataset._start_workers()
+        for gate in self.dataset._gates.values():
+            gate.reset(is_open=self._is_probe)
         pipeline, uploads = self.dataset._pipeline, not self._output_numpy
-        return _core.Epoch(pipeline, self._seed, self._epochs_done, self._prefetch, uploads)
+        if self._skipped:
+            pipeline, self._skipped = pipeline.skip(self._skipped), 0
+        return _core.Epoch(
+            pipeline, self._seed, self._epochs_done, self._prefetch, uploads, self._variation
+        )
 
 
 class TupleIterator(_Epochs):

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from sorus import _core
+from sorus._check import Check
 from sorus._tensor import Array
 from sorus.dataset._codecs import UndecodableError
 from sorus.dataset._columns import Column, as_array
 from sorus.dataset._columns import as_column as as_column
-from sorus.dataset._random import enter_row, next_seed
-from sorus.errors import error, users_traceback
+from sorus.dataset._random import next_seed
+from sorus.dataset._stage import Rows, Stage, failure_of, name_of
+from sorus.errors import error
 
 Operation: TypeAlias = Callable[..., Any]
 
@@ -65,25 +67,23 @@ def flatten(operations: object) -> list[Operation]:
     return [operations]
 
 
-def _name(function: Operation) -> str:
-    return getattr(function, "__name__", type(function).__name__)
-
-
-class PythonStage:
+class PythonStage(Stage):
     """Consecutive Python functions. What one hands the next, such as a PIL image, is left as is."""
 
-    def __init__(self, functions: Sequence[Operation]) -> None:
+    def __init__(self, functions: Sequence[Operation], caller: str = "map") -> None:
+        super().__init__()
         self._functions = functions
+        self._caller = caller
+        self.name = f"the function {name_of(functions[-1])} given to {caller}"
+        self.subject = f"T{self.name[1:]} returned"
+        self.is_users = not all(map(_is_ours, functions))
 
-    def __call__(
-        self, block: Sequence[Column], file: bytes, seeds: list[int]
-    ) -> Iterator[list[Column]]:
+    def results(self, block: Sequence[Column], context: bytes) -> Rows:
         columns = [as_array(column) for column in block]
-        subject = f"The function {_name(self._functions[-1])} given to map returned"
-        for row, seed in enumerate(seeds):
-            enter_row(seed)
-            values = self._transform(tuple(column[row, ...] for column in columns), file)
-            yield [as_column(value, subject) for value in values or (None,)]
+        for row in range(len(columns[0])):
+            yield self._transform(tuple([column[row, ...] for column in columns]), context) or (
+                None,
+            )
 
     def _transform(self, values: tuple[Any, ...], file: bytes) -> tuple[Any, ...]:
         for function in self._functions:
@@ -92,8 +92,31 @@ class PythonStage:
             except UndecodableError as failure:
                 raise failure.explained(_origin(file)) from None
             except Exception as failure:
-                raise _failed(function, values, failure, file) from failure
+                raise _failed(function, self._caller, values, failure, file) from failure
         return values
+
+
+class Measurement(PythonStage):
+    """A function that gives one bool or int for each row."""
+
+    def __init__(self, function: Operation, caller: str, dtype: type[np.generic]) -> None:
+        if not callable(function):
+            raise Check(caller).refusal(TypeError, "its function", function, "callable")
+        super().__init__([function], caller)
+        self._dtype = dtype
+
+    def results(self, block: Sequence[Column], context: bytes) -> Rows:
+        for values in super().results(block, context):
+            result = np.asarray(values[0])
+            if len(values) != 1 or result.size != 1 or result.dtype.kind not in "biu":
+                wanted = "bool" if self._dtype is np.bool_ else "int"
+                cause = f"{self.subject} {values[0] if len(values) == 1 else values!r:.80}."
+                raise error(TypeError, cause, fix=f"return one {wanted}.")
+            yield (result.reshape(()).astype(self._dtype),)
+
+
+def _is_ours(function: Operation) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("sorus.")
 
 
 def _origin(file: bytes) -> str:
@@ -101,28 +124,19 @@ def _origin(file: bytes) -> str:
 
 
 def _failed(
-    function: Operation, values: tuple[Any, ...], failure: Exception, file: bytes
+    function: Operation, caller: str, values: tuple[Any, ...], failure: Exception, file: bytes
 ) -> RuntimeError:
     given = ", ".join(
         f"{value.dtype} {value.shape}" if isinstance(value, np.ndarray) else type(value).__name__
         for value in values
     )
     return failure_of(
-        f"The function {_name(function)} given to map",
+        f"The function {name_of(function)} given to {caller}",
         failure,
         f"It was called with: {given}.",
         _origin(file),
         fix="correct the function, or the input_columns that it gets.",
     )
-
-
-def failure_of(subject: str, failure: Exception, *notes: str, fix: str) -> RuntimeError:
-    """Make the error that reports an exception in the user's code to the loop that reads rows."""
-    # The first frame is ours. Without it, a call that the function refused leaves no traceback.
-    failure.__traceback__ = failure.__traceback__ and failure.__traceback__.tb_next
-    failure.__traceback__ = users_traceback(failure)
-    summary = ": ".join([type(failure).__name__, *str(failure).splitlines()[:1]])
-    return error(RuntimeError, f"{subject} raised {summary}", notes=notes, fix=fix)
 
 
 def lower(operations: object) -> tuple[list[_core.Transform], list[PythonStage]]:

@@ -15,6 +15,16 @@ class _Row(threading.local):
 
 _row = _Row()
 _outside_map: dict[object, random.Random] = {}
+_iterators: dict[object, int] = {}
+
+
+def next_variation() -> int:
+    """Count the iterators since the last `set_seed`."""
+    key = config._seeding()
+    count = _iterators.pop(key, 0)
+    _iterators.clear()
+    _iterators[key] = count + 1
+    return count
 
 
 def enter_row(seed: int | None) -> None:
@@ -26,7 +36,7 @@ def generator() -> random.Random:
     """Return the current row's generator, or outside `map` one that `set_seed` starts afresh."""
     if _row.seed is None:
         seed = config._chosen_seed()
-        key = (seed, config._settings.times_seeded)
+        key = config._seeding()
         if key not in _outside_map:
             _outside_map.clear()
             _outside_map[key] = random.Random(seed)

@@ -11,8 +11,8 @@ import numpy as np
 from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
-from sorus.dataset._operations import failure_of
 from sorus.dataset._replay import replayable
+from sorus.dataset._stage import failure_of
 from sorus.errors import error
 
 __all__ = [

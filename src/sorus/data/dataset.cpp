@@ -6,6 +6,8 @@
 #include <limits>
 
 #include "sorus/core/error.h"
+#include "sorus/data/iterator.h"
+#include "sorus/data/picks.h"
 
 namespace sorus::data {
 namespace {
@@ -65,15 +67,24 @@ class Projector final : public Cursor {
 
   Block next(int64_t wanted) override {
     const Block block = input_->next(wanted);
-    if (block.empty()) return {};
-    Block kept{{}, block.file};
-    for (const size_t position : plan_.positions) kept.add(block, position);
-    return kept;
+    return block.empty() ? block : columns_at(block, plan_.positions);
   }
 
  private:
   const Plan& plan_;
   std::unique_ptr<Cursor> input_;
+};
+
+// A dataset's rows under other names, or with another measure.
+class Relabelled final : public Stage {
+ public:
+  Relabelled(Names columns, Measure measure, Dataset input)
+      : Stage(std::move(columns), std::move(measure)), input_(std::move(input)) {}
+
+  std::unique_ptr<Cursor> open(const Epoch& epoch) const override { return input_.open(epoch); }
+
+ private:
+  Dataset input_;
 };
 
 }  // namespace
@@ -101,6 +112,30 @@ Dataset Dataset::take(int64_t count) const {
 Dataset Dataset::project(const Names& names) const {
   require_at_least(1, "The number of columns", std::ssize(names));
   return then<Projector>(names, {*this, positions_of(names)});
+}
+
+Dataset Dataset::rename(const Names& from, const Names& to) const {
+  if (from.empty() || from.size() != to.size()) {
+    throw value_error("rename got ", from.size(), " columns and ", to.size(), " new names.")
+        .fix("name one or more columns, and give a new name for each.");
+  }
+  Names names = columns();
+  const std::vector<size_t> positions = positions_of(from);
+  for (size_t i = 0; i < to.size(); ++i) names[positions[i]] = to[i];
+  require_distinct(names);
+  const auto measure = [input = *this] { return input.length(); };
+  return combining({*this}, std::make_shared<Relabelled>(names, measure, *this));
+}
+
+Dataset Dataset::counted() const {
+  const auto measure = [input = *this, known = std::make_shared<std::atomic<int64_t>>(-1)] {
+    if (*known >= 0) return Length{*known};
+    if (const Length guess = input.length(); guess.is_endless) return guess;
+    int64_t rows = 0;
+    for (Iterator all(input, {.seed = 0, .uploads = false}); all.next();) ++rows;
+    return Length{*known = rows};
+  };
+  return combining({*this}, std::make_shared<Relabelled>(columns(), measure, *this));
 }
 
 std::vector<size_t> Dataset::positions_of(const Names& names) const {

@@ -15,6 +15,14 @@
 
 namespace sorus::data {
 
+namespace {
+
+void (*interrupt_check)() = [] {};
+
+}  // namespace
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
 // The host's lock may be held while `mutex` is taken, never the other way round.
 struct Iterator::Shared {
   Shared(Dataset dataset, const IteratorOptions& options)
@@ -106,7 +114,9 @@ Iterator::Iterator(const Dataset& dataset, const IteratorOptions& options)
   const Epoch epoch{.seed = options.seed ? *options.seed : std::random_device()(),
                     .shard_seed = options.seed.value_or(0),
                     .number = options.epoch,
-                    .cancelled = &shared_->cancelled};
+                    .cancelled = &shared_->cancelled,
+                    .ordinal = options.epoch,
+                    .variation = options.variation};
   shared_->thread = std::thread([shared = shared_, epoch] { shared->produce(epoch); });
 }
 
@@ -125,7 +135,7 @@ std::optional<Row> Iterator::next() {
   std::unique_lock lock = shared.lock_for_reading();
   while (!shared.is_ready()) {
     lock.unlock();
-    wait(std::chrono::hours(1));
+    if (!wait(std::chrono::milliseconds(50))) interrupt_check();
     lock.lock();
   }
   if (shared.cancelled) return std::nullopt;
@@ -148,6 +158,8 @@ std::optional<Row> Iterator::next() {
   for (const Tensor& tensor : row) tensor.made_by("dataset");
   return row;
 }
+
+void Iterator::cancel() { shared_->cancelled = true; }
 
 void Iterator::close() {
   Shared& shared = *shared_;

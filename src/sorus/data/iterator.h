@@ -18,7 +18,12 @@ struct IteratorOptions {
   int64_t prefetch = 16;
   // Whether large columns are sent to the GPU, if one is at work. See Note [One batch ahead].
   bool uploads = true;
+  // For functions of the host that want other random numbers in each iterator despite the seed.
+  uint64_t variation = 0;
 };
+
+// Called now and then on a thread that waits for rows. It may throw, as for Ctrl-C.
+void set_interrupt_check(void (*check)());
 
 // One epoch of a dataset, computed ahead on a thread of its own.
 class Iterator {
@@ -32,6 +37,8 @@ class Iterator {
   std::optional<Row> next();
   // Waits, with the host unlocked, until `next` would not have to. False if the time ran out.
   bool wait(std::chrono::milliseconds limit);
+  // Tells the stages to stop, without waiting for them.
+  void cancel();
   // Ends the epoch and its thread. A thread that is stuck in a transform for over a second is left
   // to end when that returns.
   void close();

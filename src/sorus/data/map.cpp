@@ -5,15 +5,11 @@
 
 #include "sorus/core/error.h"
 #include "sorus/data/dataset.h"
+#include "sorus/data/picks.h"
+#include "sorus/data/workers.h"
 
 namespace sorus::data {
 namespace {
-
-// Where a column of the result comes from.
-struct Pick {
-  bool is_output;
-  size_t position;  // among the outputs of the transforms, or else in the input
-};
 
 class Mapper final : public Cursor {
  public:
@@ -22,7 +18,8 @@ class Mapper final : public Cursor {
     Transforms chain;
     std::vector<size_t> inputs;
     Names outputs;
-    std::vector<Pick> picks;
+    Picks picks;
+    MapOptions options;
     Place place;
   };
 
@@ -30,32 +27,39 @@ class Mapper final : public Cursor {
       : plan_(plan),
         epoch_(epoch),
         key_(epoch.key(plan.input.depth())),
-        input_(plan.input.open(epoch)) {}
+        input_(plan.input.open(epoch)),
+        workers_(plan.options.workers, epoch, [this](int64_t wanted) { return prepare(wanted); }) {}
 
-  Block next(int64_t wanted) override {
-    if (ready_.empty()) transform(input_->next(wanted));
-    return take_next(ready_, wanted);
-  }
+  Block next(int64_t wanted) override { return workers_.next(wanted); }
 
  private:
-  void transform(Block block) {
-    if (block.empty()) return;
-    const std::string file = block.file;
-    Block chosen{{}, file};
-    for (const size_t position : plan_.inputs) chosen.add(block, position);
-    draws_.clear();
-    for (int64_t i = 0; i < block.rows(); ++i) draws_.emplace_back(Philox{key_, position_++});
-    epoch_.row_draws = draws_;
-    for (const Block& outputs : run(plan_.chain, std::move(chosen), epoch_)) {
+  Task prepare(int64_t wanted) {
+    Block block = input_->next(wanted);
+    const int64_t rows = block.rows();
+    const uint64_t first = std::exchange(position_, position_ + rows);
+    return {rows, [this, block = std::move(block), first]() mutable {
+              return transform(std::move(block), first);
+            }};
+  }
+
+  Blocks transform(Block block, uint64_t first) const {
+    std::vector<Draws> draws;
+    draws.reserve(block.rows());
+    for (int64_t i = 0; i < block.rows(); ++i) draws.emplace_back(Philox{key_, first + i});
+    Epoch epoch = epoch_;
+    epoch.row_draws = draws;
+
+    Blocks results;
+    for (const Block& outputs : run(plan_.chain, columns_at(block, plan_.inputs), epoch)) {
       require_named(outputs);
       const Block inputs = take_front(block, outputs.rows());
-      Block result{{}, file};
+      Block result{{}, inputs.file};
       for (const auto [is_output, position] : plan_.picks) {
         result.add(is_output ? outputs : inputs, position);
       }
-      ready_.push_back(std::move(result));
+      results.push_back(std::move(result));
     }
-    std::ranges::reverse(ready_);
+    return results;
   }
 
   void require_named(const Block& outputs) const {
@@ -71,16 +75,15 @@ class Mapper final : public Cursor {
   Epoch epoch_;
   uint64_t key_;
   uint64_t position_ = 0;
-  std::vector<Draws> draws_;
   std::unique_ptr<Cursor> input_;
-  Blocks ready_;  // the next is at the back
+  Workers workers_;
 };
 
-// An output hides a column of the same name that the transforms did not get.
-std::vector<Pick> arrange(const Names& columns, const std::vector<size_t>& inputs,
-                          const Names& outputs) {
+}  // namespace
+
+Picks arrange(const Names& columns, const std::vector<size_t>& inputs, const Names& outputs) {
   const bool in_place = inputs.size() == outputs.size();
-  std::vector<Pick> picks;
+  Picks picks;
   for (size_t i = 0; !in_place && i < outputs.size(); ++i) picks.push_back({true, i});
   for (size_t i = 0; i < columns.size(); ++i) {
     if (const auto input = std::ranges::find(inputs, i); input != inputs.end()) {
@@ -92,28 +95,49 @@ std::vector<Pick> arrange(const Names& columns, const std::vector<size_t>& input
   return picks;
 }
 
-}  // namespace
+Names names_of(const Picks& picks, const Names& columns, const Names& outputs) {
+  Names names;
+  for (const auto [is_output, position] : picks) {
+    names.push_back((is_output ? outputs : columns)[position]);
+  }
+  return names;
+}
 
-Dataset Dataset::map(const Transforms& transforms, Names inputs, Names outputs) const {
+Block columns_at(const Block& block, const std::vector<size_t>& positions) {
+  Block chosen{{}, block.file};
+  for (const size_t position : positions) chosen.add(block, position);
+  return chosen;
+}
+
+Dataset Dataset::map(const Transforms& transforms, Names inputs, Names outputs,
+                     MapOptions options) const {
   if (inputs.empty()) inputs = {columns().front()};
   if (outputs.empty()) outputs = inputs;
   require_distinct(outputs);
-  Mapper::Plan plan{*this, {}, positions_of(inputs), outputs, {}, here()};
+  Mapper::Plan plan{*this, {}, positions_of(inputs), outputs, {}, options, here()};
 
   // Scripts often call map once for each transform. As one stage, those transforms can fuse.
   const auto* previous = dynamic_cast<const StageOf<Mapper>*>(stage_.get());
-  if (previous != nullptr && previous->plan().outputs == inputs && outputs == inputs) {
+  if (options.merges && previous != nullptr && previous->plan().options.merges &&
+      previous->plan().outputs == inputs && outputs == inputs) {
     plan = previous->plan();
     plan.place = here();
+    plan.options.workers = std::max(plan.options.workers, options.workers);
   }
   for (const TransformPtr& transform : transforms) append(plan.chain, transform);
 
-  const Names& before = plan.input.columns();
-  plan.picks = arrange(before, plan.inputs, outputs);
-  Names names;
-  for (const auto [is_output, position] : plan.picks) {
-    names.push_back((is_output ? outputs : before)[position]);
-  }
+  plan.picks = arrange(plan.input.columns(), plan.inputs, outputs);
+  Names names = names_of(plan.picks, plan.input.columns(), outputs);
+  return then<Mapper>(std::move(names), std::move(plan));
+}
+
+Dataset Dataset::annotated(const TransformPtr& transform, const Names& inputs, int workers) const {
+  Mapper::Plan plan{*this, {transform}, positions_of(inputs.empty() ? columns() : inputs),
+                    {""},  {},          {workers, false},
+                    here()};
+  for (size_t i = 0; i < columns().size(); ++i) plan.picks.push_back({false, i});
+  plan.picks.push_back({true, 0});
+  Names names = names_of(plan.picks, columns(), plan.outputs);
   return then<Mapper>(std::move(names), std::move(plan));
 }
 

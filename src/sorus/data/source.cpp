@@ -7,6 +7,7 @@
 
 #include "sorus/core/error.h"
 #include "sorus/data/dataset.h"
+#include "sorus/data/workers.h"
 
 namespace sorus::data {
 namespace {
@@ -56,35 +57,67 @@ class TensorSource final : public Source {
   std::forward_list<Storage::Anchor> anchors_;  // their owner may also use them on the GPU
 };
 
+class IndexSource final : public Source {
+ public:
+  explicit IndexSource(int64_t size) : size_(size) {}
+
+  Names columns() const override { return {"index"}; }
+  int64_t size() const override { return size_; }
+  Block read(std::span<const int64_t> indices) const override {
+    const Tensor column = Tensor::empty({std::ssize(indices)}, DType::Int64);
+    std::ranges::copy(indices, column.data<int64_t>());
+    return {{column}};
+  }
+
+ private:
+  int64_t size_;
+};
+
 class SourceReader final : public Cursor {
  public:
   struct Plan {
     std::shared_ptr<const Source> source;
     SamplerPtr sampler;
+    int workers;
   };
 
   SourceReader(const Plan& plan, const Epoch& epoch)
       : source_(*plan.source),
         epoch_(epoch),
         order_(plan.sampler->draw(source_.size(), epoch)),
-        unread_(order_) {}
+        unread_(order_),
+        workers_(plan.workers, epoch, [this](int64_t wanted) { return prepare(wanted); }) {}
 
-  Block next(int64_t wanted) override {
-    epoch_.throw_if_cancelled();
-    if (unread_.empty()) return {};
-    Block block = source_.read(unread_.first(std::min(wanted, std::ssize(unread_))));
-    unread_ = unread_.subspan(block.rows());
-    return block;
-  }
+  Block next(int64_t wanted) override { return workers_.next(wanted); }
 
  private:
+  Task prepare(int64_t wanted) {
+    const std::span<const int64_t> indices = unread_.first(std::min(wanted, std::ssize(unread_)));
+    unread_ = unread_.subspan(indices.size());
+    return {std::ssize(indices), [this, indices] { return read(indices); }};
+  }
+
+  Blocks read(std::span<const int64_t> indices) const {
+    Blocks blocks;
+    for (; !indices.empty(); indices = indices.subspan(blocks.back().rows())) {
+      epoch_.throw_if_cancelled();
+      blocks.push_back(source_.read(indices));
+    }
+    return blocks;
+  }
+
   const Source& source_;
   Epoch epoch_;
   std::vector<int64_t> order_;
   std::span<const int64_t> unread_;
+  Workers workers_;
 };
 
 }  // namespace
+
+std::shared_ptr<const Source> index_source(int64_t size) {
+  return std::make_shared<IndexSource>(size);
+}
 
 std::shared_ptr<const Source> tensor_source(Names names, Tensors columns, Contents contents) {
   if (names.empty() || names.size() != columns.size()) {
@@ -107,9 +140,10 @@ std::shared_ptr<const Source> tensor_source(Names names, Tensors columns, Conten
                                         Block{std::move(columns), {}, std::move(contents)});
 }
 
-Dataset::Dataset(const std::shared_ptr<const Source>& source, const SamplerPtr& sampler)
+Dataset::Dataset(const std::shared_ptr<const Source>& source, const SamplerPtr& sampler,
+                 int workers)
     : Dataset(std::make_shared<StageOf<SourceReader>>(
           source->columns(), [=] { return Length{sampler->count(source->size())}; },
-          SourceReader::Plan{source, sampler})) {}
+          SourceReader::Plan{source, sampler, workers})) {}
 
 }  // namespace sorus::data

@@ -25,4 +25,7 @@ class Source {
 // Row `i` is item `i` of each of these contiguous host tensors, which must not change afterwards.
 std::shared_ptr<const Source> tensor_source(Names names, Tensors columns, Contents contents = {});
 
+// One column, "index" (int64), that counts the rows.
+std::shared_ptr<const Source> index_source(int64_t size);
+
 }  // namespace sorus::data

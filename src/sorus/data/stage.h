@@ -30,12 +30,17 @@ struct Epoch {
   uint64_t shard_seed = 0;
   uint64_t number = 0;
   const std::atomic<bool>* cancelled = nullptr;
+  uint64_t ordinal = 0;         // the iterator's count of epochs, which repetitions keep
+  uint64_t variation = 0;       // see `IteratorOptions`
+  uint64_t transform_seed = 0;  // varies the transforms where the order must stay the same
   // Set for a transform: a stream for each row of its block. See Note [Random transforms].
   std::span<Draws> row_draws{};  // NOLINT(readability-redundant-member-init)
 
   Draws& draws(int64_t row) const { return row_draws[row]; }
   // A seed for this epoch that is independent of those with another `use`.
-  uint64_t key(uint64_t use) const { return Draws({Draws({seed, number}).next(), use}).next(); }
+  uint64_t key(uint64_t use) const {
+    return Draws({Draws({seed, number}).next() ^ transform_seed, use}).next();
+  }
   // A pass within this one, with an order of its own.
   Epoch repetition(uint64_t index) const {
     Epoch inner = *this;

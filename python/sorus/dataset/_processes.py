@@ -1,0 +1,231 @@
+"""Worker processes, each of which serves one of the engine's threads at a time."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import pickle
+import queue
+import signal
+import socket
+import struct
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from sorus import _core
+from sorus._tensor import Tensor
+from sorus.errors import error
+
+_LENGTH = struct.Struct("Q")
+_LOOK_SECONDS = 0.25
+# A child closes its copies of these, or else its siblings would not notice their parent's death.
+_parents_ends: set[socket.socket] = set()
+
+
+class WorkerError(Exception):
+    """Holds the traceback of an exception in a worker."""
+
+
+class _Channel:
+    """Carries pickles between a process and its fork. Tensors follow as they lie in memory."""
+
+    def __init__(self, end: socket.socket, is_alive: Callable[[], bool] = lambda: True) -> None:
+        self._end = end
+        self._is_alive = is_alive
+        end.settimeout(None)
+        # Unlike `settimeout`, this lets one call fill a whole tensor, and so take the GIL once.
+        wait = struct.pack("ll", 0, int(_LOOK_SECONDS * 1e6))
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, wait)
+
+    def send(self, message: object) -> None:
+        tensors: list[Tensor] = []
+
+        class Pickler(pickle.Pickler):
+            def persistent_id(self, item: object) -> object:
+                if type(item) is not Tensor:
+                    return None
+                tensors.append(item)
+                return item.shape, item.dtype
+
+        head = io.BytesIO()
+        Pickler(head).dump(message)
+        self._end.sendall(_LENGTH.pack(head.tell()) + head.getvalue())
+        for tensor in tensors:
+            self._end.sendall(_memory(tensor))
+
+    def receive(self) -> Any:
+        fill = self._fill
+
+        class Unpickler(pickle.Unpickler):
+            def persistent_load(self, kind: Any) -> Tensor:
+                tensor = _core.empty_column(*kind)
+                fill(_memory(tensor))
+                return tensor
+
+        [length] = _LENGTH.unpack(fill(bytearray(_LENGTH.size)))
+        return Unpickler(io.BytesIO(fill(bytearray(length)))).load()
+
+    def _fill(self, buffer: Any) -> Any:
+        rest = memoryview(buffer)
+        while rest.nbytes:
+            try:
+                count = self._end.recv_into(rest, 0, socket.MSG_WAITALL)
+            except BlockingIOError:
+                if self._is_alive():  # a child of a dead worker may be keeping its end open
+                    continue
+                count = 0
+            if not count:
+                raise EOFError
+            rest = rest[count:]
+        return buffer
+
+
+def _memory(tensor: Tensor) -> Any:
+    return _core.Memory(tensor)
+
+
+def _pair() -> tuple[socket.socket, socket.socket]:
+    ours, theirs = socket.socketpair()
+    _parents_ends.add(ours)
+    return ours, theirs
+
+
+def _close(end: socket.socket) -> None:
+    _parents_ends.discard(end)
+    end.close()
+
+
+def _close_parents_ends() -> None:
+    for end in list(_parents_ends):
+        _close(end)
+
+
+os.register_at_fork(after_in_child=_close_parents_ends)
+
+
+def _serve(work: Callable[..., object], end: socket.socket, lifeline: socket.socket) -> None:
+    def end_with_parent() -> None:
+        lifeline.settimeout(None)
+        lifeline.recv(1)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    gc.freeze()  # so that the parent's objects are neither finalized here nor copied
+    _core.set_thread_count(1)
+    np.random.seed()
+    channel = _Channel(end)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            channel.send(_answer(work, channel.receive()))
+
+
+def _answer(work: Callable[..., object], request: tuple[Any, ...]) -> tuple[object, object]:
+    try:
+        return _core.on_cpu(work, *request), None
+    except Exception as failure:
+        kind = type(failure) if type(failure).__module__ == "builtins" else RuntimeError
+        trace = traceback.format_exception(failure.__cause__) if failure.__cause__ else []
+        return None, (kind, str(failure), "".join(trace).rstrip())
+
+
+class _Worker:
+    def __init__(self, work: Callable[..., object]) -> None:
+        import multiprocessing
+
+        (self._end, theirs), (self._lifeline, watched) = _pair(), _pair()
+        context = multiprocessing.get_context("fork")
+        self._process = context.Process(target=_serve, args=(work, theirs, watched), daemon=True)
+        with theirs, watched:
+            self._process.start()
+        self._channel = _Channel(self._end, self._process.is_alive)
+
+    def run(self, name: str, request: tuple[Any, ...]) -> Any:
+        try:
+            self._channel.send(request)
+            result, failed = self._channel.receive()
+        except (EOFError, OSError):
+            raise self._death(name) from None
+        if failed is None:
+            return result
+        kind, message, trace = failed
+        failure = kind(message)
+        failure._sorus_explained = True
+        raise failure from (WorkerError(f"in a worker process:\n{trace}") if trace else None)
+
+    def _death(self, name: str) -> RuntimeError:
+        self._process.join(1)
+        code = self._process.exitcode or 0
+        how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
+        is_killed = code == -signal.SIGKILL
+        return error(
+            RuntimeError,
+            f"The worker process {self._process.pid} of {name} ended with {how}.",
+            notes=["The system does this when memory runs out." if is_killed else ""],
+            fix="use num_parallel_workers=1, which needs less memory and shows a crash directly.",
+        )
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def bury(self) -> None:
+        self._process.join()
+        self._end.shutdown(socket.SHUT_RDWR)  # which wakes a thread that is reading from it
+        _close(self._end)
+        _close(self._lifeline)
+
+
+class Pool:
+    """Has its workers from the first `start` to the last `stop`.
+
+    They are forked on the thread that reads the dataset, while that is inside no kernel.
+    """
+
+    def __init__(self, count: int, name: str) -> None:
+        self._count = count
+        self._name = name
+        self._owner = 0
+        self._users = 0
+        self._workers: list[_Worker] = []
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._workers) and self._owner == os.getpid()
+
+    def start(self, work: Callable[..., object]) -> None:
+        import multiprocessing
+
+        if self._owner != os.getpid():
+            self._owner, self._users, self._workers = os.getpid(), 0, []
+        self._users += 1
+        if self._workers or multiprocessing.current_process().daemon:  # which may have no children
+            return
+        self._idle = queue.SimpleQueue()
+        for _ in range(self._count):
+            self._workers.append(_Worker(work))
+            self._idle.put(self._workers[-1])
+
+    def stop(self) -> None:
+        self._users -= 1
+        if self._users == 0 and self.is_running:
+            workers, self._workers = self._workers, []
+            for worker in workers:
+                worker.kill()
+            for worker in workers:
+                worker.bury()
+
+    def run(self, *request: object) -> Any:
+        idle = self._idle
+        worker = idle.get()
+        try:
+            return worker.run(self._name, request)
+        finally:
+            idle.put(worker)
