@@ -21,12 +21,13 @@ def is_plain_tensor(value: object) -> bool:
 
 def value_key(value: object) -> Hashable:
     """Return what two values share only if no program can tell them apart, or else None."""
-    if type(value) in (int, bool, str) or value is None:
-        return type(value), value
+    kind: type = type(value)
+    if kind in (int, bool, str) or value is None:
+        return kind, value
     if isinstance(value, VALUES):
-        return type(value), repr(value)  # tells -0.0 from 0.0, and finds NaN equal to itself
+        return kind, repr(value)  # tells -0.0 from 0.0, and finds NaN equal to itself
     if type(value) is tuple:
-        keys: tuple[Hashable, ...] = tuple(map(value_key, value))
+        keys = tuple(map(value_key, value))
         return None if None in keys else keys
     return None
 
@@ -51,11 +52,11 @@ class Arguments:
         if is_plain_tensor(value):
             self.tensors.append(value)
             return Tensor, value.shape, value.dtype
+        kind: type = type(value)
         if _is_sequence(value):
-            return type(value), *map(self._key, value)
-        if type(value) is dict or isinstance(value, Mutable):
-            pairs: Any = value
-            return type(value), *map(self._key, pairs.items())
+            return kind, *map(self._key, value)
+        if kind is dict or Mutable in kind.__mro__:
+            return kind, *map(self._key, value.items())
         if (key := value_key(value)) is not None:
             return key
         self.objects.append(value)
