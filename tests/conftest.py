@@ -1,10 +1,12 @@
 """The suite runs on the CPU, unless --gpu selects the stand-in or a real card."""
 
+import functools
 import linecache
 import os
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 GPU_TESTS = Path(__file__).parent / "gpu"
@@ -77,6 +79,13 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("standin")
         if reason := reason_to_skip(item, config.getoption("--gpu")):
             item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture
+def assert_as_eager(pytestconfig):
+    """A GPU rounds a product and a sum once, not twice, where they meet in one kernel."""
+    tolerance = 1e-3 if pytestconfig.getoption("--gpu") else 0
+    return functools.partial(np.testing.assert_allclose, rtol=tolerance, atol=tolerance)
 
 
 @pytest.fixture(autouse=True)

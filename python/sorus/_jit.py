@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import Any, TypeVar, overload
 
 from sorus._check import Check
@@ -145,11 +145,14 @@ class JitConfig:
 
 
 def _as_graph(function: Any) -> Any:
-    if not isinstance(_mark(function), FunctionType | MethodType):
-        return function  # a Cell must keep its members
-    is_method = "." in function.__qualname__.rpartition("<locals>.")[2]
+    if isinstance(_mark(function), type):
+        return function
+    if hasattr(function, "_compile_calls"):  # a Cell must keep its members
+        function._compile_calls()
+        return function
+    name = getattr(function, "__qualname__", "")
+    is_method = "." in name.rpartition("<locals>.")[2]
     as_graph = functools.partial(run_as_graph, function)
-    name = function.__qualname__
     examined = f"_sorus_examined_{name}"
 
     @functools.wraps(function, updated=())

@@ -186,6 +186,13 @@ def test_a_step_in_the_old_style_replays_one_forward_pass():
     assert explain(step).replayed == 2
 
 
+@pytest.mark.parametrize("make", [nn.Tanh, lambda: ops.neg, lambda: ms.grad(lambda x: x * x)])
+def test_any_callable_can_be_compiled(make):
+    compiled, x = ms.jit(make()), ms.Tensor([0.5, 2.0])
+    assert repeat(compiled, x).tolist() == make()(x).tolist()
+    assert explain(compiled).replayed == 2
+
+
 def test_explain_names_what_it_needs():
     with pytest.raises(ValueError, match="Dense has never been compiled"):
         explain(nn.Dense(1, 1))

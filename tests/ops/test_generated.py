@@ -265,8 +265,8 @@ def test_vmap(record):
 
 
 @every_record
-def test_replay(record):
-    """A graph traced on one sample gives eager's bits on another."""
+def test_replay(record, assert_as_eager):
+    """A graph traced on one sample gives eager's results on another."""
     rng, sample, dtype = seeded(record), record.samples[0], usual_dtype(record)
 
     def run(*tensors):
@@ -275,9 +275,10 @@ def test_replay(record):
         return result, *(pull_back(record, sample, tensors, result) if has_gradients else ())
 
     compiled = ms.jit(run)
-    for _ in range(4):
+    for _ in range(6):  # the last ones come from a GPU's recording
         arrays = [spec.make(rng, dtype) for spec in sample]
         actual = compiled(*map(ms.Tensor, arrays))
     for got, wanted in zip(actual, run(*map(ms.Tensor, arrays)), strict=True):
-        np.testing.assert_array_equal(got.asnumpy(), wanted.asnumpy(), strict=True)
+        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
+        assert_as_eager(got.asnumpy(), wanted.asnumpy())
     assert explain(compiled).traced > 0, explain(compiled)

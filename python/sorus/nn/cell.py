@@ -57,6 +57,7 @@ class Cell(HookMethods, BufferMethods, StateDictMethods, GraphMethods):
     __is_plain = False
     __was_examined = False
     __is_recomputed = False
+    __is_jitted = False
     __hooks: Hooks | None = None
     __habit: _one_forward.Habit | None = None
     param_prefix = ""
@@ -80,7 +81,7 @@ class Cell(HookMethods, BufferMethods, StateDictMethods, GraphMethods):
         if self.__is_plain:
             return self.__layer.run(self.construct, args, kwargs)
         self.__require_init()
-        if _one_forward.is_graph_mode() and _graph_calls.is_outermost():
+        if self.__wants_graph() and _graph_calls.is_outermost():
             return _graph_calls.call_compiled(self, partial(Cell.__call__, self), args, kwargs)
         return self.__layer.run(self.__wrapped_construct(), args, kwargs)
 
@@ -104,8 +105,14 @@ class Cell(HookMethods, BufferMethods, StateDictMethods, GraphMethods):
             function = partial(_one_forward.call, self, self.__habit, function)
         if self.__habit and self.__habit.is_step and _one_forward.is_compiled():
             function = partial(_one_forward.run_as_graph, function)
-        self.__is_plain = function is construct and not _one_forward.is_graph_mode()
+        self.__is_plain = function is construct and not self.__wants_graph()
         return function
+
+    def __wants_graph(self) -> bool:
+        return self.__is_jitted or _one_forward.is_graph_mode()
+
+    def _compile_calls(self) -> None:
+        self.__is_jitted, self.__is_plain = True, False
 
     def _expect_gradient(self) -> _one_forward.Habit:
         self.__is_plain = False
