@@ -108,6 +108,10 @@ void bind_samplers(nb::module_& module) {
                   [](int64_t start) { return Handle{data::sequential_sampler(start)}; })
       .def_static("subset",
                   [](Indices rows) { return Handle{data::subset_sampler(std::move(rows))}; })
+      .def_static("runs",
+                  [](const Indices& lengths, bool within, bool is_shared) {
+                    return Handle{data::run_sampler(lengths, within, is_shared)};
+                  })
       .def_static("replacing", [] { return Handle{data::replacing_sampler()}; })
       .def_static("weighted",
                   [](std::vector<double> weights, int64_t count, bool replacement) {
@@ -145,6 +149,9 @@ void bind_sources(nb::module_& module) {
           "cifar100",
           [](Path folder, Usage usage) { return Handle{data::cifar100(folder, usage)}; },
           nb::sig("def cifar100(folder: str, usage: Usage, /) -> Source"))
+      .def_static(
+          "read_idx", [](Path file, size_t rank) { return formats::read_idx(file, rank, gunzip); },
+          nb::sig("def read_idx(file: str, rank: int, /) -> Tensor"))
       .def_static("of_files",
                   [](const std::vector<nb::bytes>& paths, const std::vector<int32_t>& labels) {
                     std::vector<std::string> files;

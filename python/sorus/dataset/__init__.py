@@ -2,11 +2,18 @@
 
 from sorus.dataset import config, samplers, transforms, vision
 from sorus.dataset._batching import BatchInfo
+from sorus.dataset._coco import CocoDataset
+from sorus.dataset._csv import CSVDataset
 from sorus.dataset._dataset import BatchDataset, Dataset
 from sorus.dataset._dataset import zip_datasets as zip
+from sorus.dataset._digits import EMnistDataset, QMnistDataset
 from sorus.dataset._generator import GeneratorDataset
 from sorus.dataset._image_folder import ImageFolderDataset
+from sorus.dataset._image_lists import CelebADataset, ManifestDataset
 from sorus.dataset._iterators import DictIterator, TupleIterator
+from sorus.dataset._made_up import FakeImageDataset, RandomDataset
+from sorus.dataset._mindrecord import MindDataset
+from sorus.dataset._schema import Schema
 from sorus.dataset._sources import (
     Cifar10Dataset,
     Cifar100Dataset,
@@ -16,6 +23,10 @@ from sorus.dataset._sources import (
     NumpySlicesDataset,
     PaddedDataset,
 )
+from sorus.dataset._table import Shuffle
+from sorus.dataset._text_files import CLUEDataset, TextFileDataset
+from sorus.dataset._tfrecord import TFRecordDataset
+from sorus.dataset._voc import VOCDataset
 from sorus.dataset.config import (
     ErrorSamplesMode,
     get_callback_timeout,
@@ -33,6 +44,11 @@ __all__ = [
     "Cifar10Dataset", "Cifar100Dataset", "Dataset", "DictIterator", "FashionMnistDataset",
     "GeneratorDataset", "ImageFolderDataset", "KMnistDataset", "MnistDataset", "NumpySlicesDataset",
     "TupleIterator", "config", "samplers", "transforms", "vision",
+]  # fmt: skip
+__all__ += [
+    "CLUEDataset", "CSVDataset", "CelebADataset", "CocoDataset", "EMnistDataset",
+    "FakeImageDataset", "ManifestDataset", "MindDataset", "QMnistDataset", "RandomDataset",
+    "Schema", "Shuffle", "TFRecordDataset", "TextFileDataset", "VOCDataset",
 ]  # fmt: skip
 __all__ += samplers.__all__
 __all__ += [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeAlias, TypeVar
@@ -397,6 +398,14 @@ class Dataset:
                 stack.callback(stage.stop)
                 stage.start()
             return stack.pop_all()
+
+    def save(
+        self, file_name: str | os.PathLike[str], num_files: int = 1, file_type: str = "mindrecord"
+    ) -> None:
+        """Write the rows as MindRecord, for `MindDataset` to read. One file keeps their order."""
+        from sorus.dataset._mindrecord import save
+
+        save(self, file_name, num_files, file_type)
 
     def create_tuple_iterator(
         self,

@@ -50,7 +50,7 @@ class ImageFolderDataset(Dataset):
 
         folders = {entry.name: entry for entry in _entries(self.dataset_dir) if entry.is_dir()}
         classes = _classes(check, list(folders), class_indexing)
-        endings = _endings(check, extensions)
+        endings = endings_of(check, extensions)
         files: list[bytes] = []
         labels: list[int] = []
         for name, folder in folders.items():
@@ -95,7 +95,7 @@ def _images(folder: str, endings: tuple[str, ...]) -> list[bytes]:
     return files
 
 
-def _endings(check: Check, extensions: object) -> tuple[str, ...]:
+def endings_of(check: Check, extensions: object) -> tuple[str, ...]:
     listed = [] if extensions is None else extensions
     if not isinstance(listed, list | tuple) or not all(isinstance(item, str) for item in listed):
         raise check.refusal(TypeError, "extensions", extensions, "a list such as ['.jpg']")

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import msgpack
 import numpy as np
 
 from sorus._check import Check
@@ -46,19 +47,6 @@ def _checked_field(name: object, field: object) -> dict[str, Any]:
             raise _check.refusal(ValueError, label, shape, "sizes above 0, with at most one -1")
         checked["shape"] = shape
     return checked
-
-
-def _message_pack(value: dict[str, Any] | int | float | str) -> bytes:
-    if isinstance(value, dict):
-        items = (_message_pack(part) for item in value.items() for part in item)
-        return struct.pack(">BH", 0xDE, len(value)) + b"".join(items)
-    if isinstance(value, str):
-        text = value.encode()
-        size = len(text)
-        return (bytes([0xA0 | size]) if size < 32 else struct.pack(">BI", 0xDB, size)) + text
-    if isinstance(value, float):
-        return struct.pack(">Bd", 0xCB, value)
-    return struct.pack("b", value) if -32 <= value < 128 else struct.pack(">Bq", 0xD3, value)
 
 
 def _narrowed(values: Array) -> bytes:
@@ -117,7 +105,7 @@ class Schema:
             struct.pack(">Q", len(part)) + part if len(blobs) > 1 else part for part, _ in blobs
         ]
         # MindSpore reads neither an empty map nor an empty blob.
-        raw, blob = _message_pack(scalars or {"id": 0}), b"".join(parts or [bytes(4)])
+        raw, blob = msgpack.packb(scalars or {"id": 0}), b"".join(parts or [bytes(4)])
         return Row(raw, blob, scalars, sum(size - len(part) for part, size in blobs))
 
     def _blob(self, name: str, value: object) -> tuple[bytes, int]:

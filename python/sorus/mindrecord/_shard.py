@@ -17,29 +17,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from sorus.errors import error
+from sorus.mindrecord._layout import ROW_OVERHEAD, Json, index_path
 from sorus.mindrecord._schema import Row
-
-Json = dict[str, Any]
 
 _LENGTH = struct.Struct("<Q")
 _PLACES = """ROW_ID PAGE_ID_RAW PAGE_OFFSET_RAW PAGE_OFFSET_RAW_END ROW_GROUP_ID PAGE_ID_BLOB
     PAGE_OFFSET_BLOB PAGE_OFFSET_BLOB_END""".split()  # noqa: SIM905
 _SQL_TYPES = {"int32": "INTEGER", "int64": "INTEGER", "string": "TEXT"}
-ROW_OVERHEAD = _LENGTH.size
-
-
-def index_path(path: Path) -> Path:
-    return path.with_name(f"{path.name}.db")
-
-
-def read_header(path: Path) -> Json:
-    with path.open("rb") as file, contextlib.suppress(ValueError, struct.error):
-        size = min(*_LENGTH.unpack(file.read(_LENGTH.size)), path.stat().st_size, 2**27)
-        header = json.loads(file.read(size))
-        if isinstance(header, dict) and header.get("version") == "3.0":
-            return header
-    cause = f"'{path}' is no MindRecord file of version 3.0."
-    raise error(ValueError, cause, fix="write a new file with FileWriter(path).")
 
 
 class Shard:
@@ -108,7 +92,8 @@ class Shard:
             raise error(ValueError, cause, fix="call set_header_size or set_page_size with more.")
         return _LENGTH.pack(len(text)) + text
 
-    def commit(self, header: bytes) -> None:
+    def finish(self, header: bytes) -> None:
+        """Write the index and the header: all that takes room on the disk."""
         index = index_path(self._draft)
         if self._is_new:
             index.unlink(missing_ok=True)
@@ -118,12 +103,22 @@ class Shard:
             slots = ",".join("?" * (len(_PLACES) + 2 * len(self._indexed)))
             database.executemany(f"INSERT INTO INDEXES VALUES({slots})", self._entries)
             with self._draft.open("r+b") as file:
+                os.fsync(file.fileno())  # the rows, before the header that counts them
                 file.write(header)
                 file.flush()
                 os.fsync(file.fileno())
+
+    def publish(self) -> None:
+        """Give new files their names. At no time does an index lie beside another's file."""
         if self._is_new:
-            index.replace(index_path(self.path))
+            index_path(self.path).unlink(missing_ok=True)
             self._draft.replace(self.path)
+            index_path(self._draft).replace(index_path(self.path))
+
+    def discard(self) -> None:
+        if self._is_new:
+            self._draft.unlink(missing_ok=True)
+            index_path(self._draft).unlink(missing_ok=True)
 
     def _create_tables(self, database: sqlite3.Connection) -> None:
         fields = self._header["schema"][0]["schema"]

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Mapping, Sequence
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sorus._check import Check
 from sorus.errors import error, warn
+from sorus.mindrecord._layout import ROW_OVERHEAD, index_path, read_header
 from sorus.mindrecord._schema import MisfitError, Row, Schema
-from sorus.mindrecord._shard import ROW_OVERHEAD, Shard, index_path, read_header
+from sorus.mindrecord._shard import Shard
 
 _check = Check("FileWriter")
 
@@ -40,13 +43,16 @@ class FileWriter:
         self._indexed: list[str] | None = None
         self._shards: list[Shard] = []
         self._saved_bytes = 0
-        self._is_committed = False
+        self._is_committed = self._is_abandoned = False
 
     @classmethod
     def open_for_append(cls, file_name: str | os.PathLike[str]) -> FileWriter:
         """Return a writer that adds rows to this file, and to the shards written with it."""
         path, writer = _path(file_name), cls(file_name)
         header = read_header(path)
+        if header["version"] != "3.0":
+            cause = f"'{path}' is no MindRecord file of version 3.0."
+            raise error(ValueError, cause, fix="write a new file with FileWriter(path).")
         paths = [path.with_name(Path(name).name) for name in header["shard_addresses"]]
         for needed in (*paths, *map(index_path, paths)):
             if not needed.is_file():
@@ -96,7 +102,8 @@ class FileWriter:
         emptiest, start = set(sorted(shards, key=lambda shard: shard.rows)[:rest]), 0
         for shard in shards:
             if count := share + (shard in emptiest):
-                shard.write(rows[start : start + count])
+                with self._writing():
+                    shard.write(rows[start : start + count])
                 start += count
         self._saved_bytes += sum(row.saved_bytes for row in rows)
 
@@ -105,9 +112,28 @@ class FileWriter:
         if self._is_committed:
             return
         headers = [shard.final_header(self._saved_bytes) for shard in self._opened()]
-        for shard, header in zip(self._shards, headers, strict=True):
-            shard.commit(header)
+        with self._writing():
+            for shard, header in zip(self._shards, headers, strict=True):
+                shard.finish(header)
+            for shard in self._shards:
+                shard.publish()
         self._is_committed = True
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as failure:
+            self._abandon()
+            reason = getattr(failure, "strerror", None) or failure
+            cause = f"'{self._paths[0]}' cannot be written: {reason}."
+            fix = "check the folder and the room on its disk, and start with a new writer."
+            raise error(OSError, cause, fix=fix) from None
+
+    def _abandon(self) -> None:
+        self._is_abandoned = True
+        for shard in self._shards:
+            shard.discard()
 
     def _fields(self) -> Schema:
         if self._schema is None:
@@ -139,6 +165,8 @@ class FileWriter:
         return row
 
     def _opened(self) -> list[Shard]:
+        if self._is_abandoned:
+            raise error(RuntimeError, "The writer has failed before.", fix="start with a new one.")
         if self._is_committed:
             fix = "call FileWriter.open_for_append to add rows."
             raise error(RuntimeError, "The writer has committed its files.", fix=fix)
@@ -148,7 +176,8 @@ class FileWriter:
                     raise error(RuntimeError, f"'{path}' exists.", fix="pass overwrite=True.")
             headers = map(self._header, range(len(self._paths)))
             pairs = zip(self._paths, headers, strict=True)
-            self._shards = [Shard(path, header, is_new=True) for path, header in pairs]
+            with self._writing():
+                self._shards = [Shard(path, header, is_new=True) for path, header in pairs]
         return self._shards
 
     def _header(self, shard: int) -> dict[str, Any]:

@@ -126,6 +126,26 @@ SamplerPtr subset_sampler(Indices indices) {
                     [=](int64_t size, const Epoch&) { return checked(size); });
 }
 
+SamplerPtr run_sampler(const Indices& lengths, bool within, bool is_shared) {
+  Indices starts(lengths.size());
+  std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), int64_t{0});
+  const auto draw = [=](int64_t size, const Epoch& epoch) {
+    Draws draws({is_shared ? epoch.shard_seed : epoch.seed, epoch.number});
+    Indices runs = run_of(0, std::ssize(lengths));
+    if (!within) shuffle(runs, draws);
+    Indices order;
+    for (const int64_t run : runs) {
+      Indices rows = run_of(starts[run], lengths[run]);
+      if (within) shuffle(rows, draws);
+      order.insert(order.end(), rows.begin(), rows.end());
+    }
+    require_rows(order, size);
+    return order;
+  };
+  const int64_t total = std::reduce(lengths.begin(), lengths.end());
+  return sampler_of([total](int64_t /*size*/) { return total; }, draw);
+}
+
 SamplerPtr replacing_sampler() {
   return sampler_of([](int64_t size) { return size; },
                     [](int64_t size, const Epoch& epoch) {

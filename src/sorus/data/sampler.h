@@ -36,6 +36,9 @@ struct Sampling {
 SamplerPtr shard_sampler(const Sampling& sampling);
 SamplerPtr sequential_sampler(int64_t start);
 SamplerPtr subset_sampler(Indices indices);
+// Runs of rows of these lengths stay together. Either the rows `within` each are shuffled, or else
+// the runs are. An order that `is_shared` is the same in every process, for shards to divide.
+SamplerPtr run_sampler(const Indices& lengths, bool within, bool is_shared);
 // As many draws as there are rows, each from all of them.
 SamplerPtr replacing_sampler();
 // Row `i` is drawn in proportion to `weights[i]`, and rows without a weight never are. An epoch has

@@ -1,0 +1,144 @@
+"""CSVDataset."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sorus._tensor import Array
+from sorus.dataset._checks import distinct_names
+from sorus.dataset._dataset import Columns
+from sorus.dataset._lines import MOST_LINE_BYTES, Lines, LineTable
+from sorus.dataset._table import Files, FileSequence, Shuffle, common_options, matching_files
+from sorus.errors import error
+
+_DELIMITERS = ",;\t|"
+
+
+def _is_filled(fields: list[str]) -> bool:
+    return any(map(str.strip, fields))
+
+
+class _CsvTable(LineTable):
+    fix = "correct that line, or column_defaults: a column whose default is '' takes any text."
+
+    def __init__(
+        self, paths: list[Path], delimiter: str, names: list[str], kinds: list[type]
+    ) -> None:
+        # The module's own limit is 128 KiB, and it has no other way to set one.
+        csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
+        self._delimiter, self._has_header, self.columns = delimiter, not names, names
+        super().__init__(paths)
+        if not self.columns:
+            raise error(RuntimeError, f"'{paths[0]}' is empty.", fix="check that it is the file.")
+        self._kinds = kinds or [str] * len(self.columns)
+        if len(self._kinds) != len(self.columns):
+            cause = f"There are {len(kinds)} column_defaults for the columns {self.columns}."
+            raise error(RuntimeError, cause, fix="give one for each column, or check field_delim.")
+
+    def _scan(self, lines: Lines) -> Array:
+        def keeps(fields: list[str]) -> bool:
+            if not _is_filled(fields):
+                return False
+            if len(fields) < len(self.columns) or _is_filled(fields[len(self.columns) :]):
+                raise self._misfit(lines, fields)
+            return True
+
+        rows = csv.reader(lines, delimiter=self._delimiter, strict=True)
+        try:
+            if self._has_header:
+                self._read_header(lines, rows)
+            return lines.spans(rows, keeps)
+        except csv.Error as failure:
+            fix = 'check field_delim, and that each quote is closed; within quotes, write "" for ".'
+            raise lines.refusal(f"is not CSV: {failure}", fix) from None
+
+    def _read_header(self, lines: Lines, rows: Iterator[list[str]]) -> None:
+        # A spreadsheet may put a line such as "sep=;" first.
+        filled = (row for row in rows if _is_filled(row) and row != ["sep=", ""])
+        names = [name.strip() for name in next(filled, [])]
+        while names and not names[-1]:
+            names.pop()
+        if len(names) == 1 and (others := [sign for sign in _DELIMITERS if sign in names[0]]):
+            problem = f"names one column, {names[0]!r:.80}, with {others[0]!r} in it"
+            fix = f"pass field_delim={others[0]!r}; or if it is a title, remove it."
+            raise lines.refusal(problem, fix)
+        if len(set(names)) != len(names):
+            fix = "give each column a name of its own; or if there is no header, pass column_names."
+            raise lines.refusal(f"names the columns {names!r:.200}", fix)
+        if names and self.columns and names != self.columns:
+            problem = f"names the columns {names}, but an earlier file has {self.columns}"
+            raise lines.refusal(problem, "give all files the same header.")
+        self.columns = self.columns or names
+
+    def _misfit(self, lines: Lines, fields: list[str]) -> RuntimeError:
+        fix = "correct that line, and remove any title above the table or note below it."
+        if len(fields) == 1 and (others := [sign for sign in _DELIMITERS if sign in fields[0]]):
+            fix = f"pass field_delim={others[0]!r}, or {fix}"
+        return lines.refusal(
+            f"has {len(fields)} fields, for the columns {self.columns!r:.200}", fix
+        )
+
+    def read(self, indices: Array) -> Sequence[Any]:
+        try:
+            rows = list(csv.reader(self._texts(indices), delimiter=self._delimiter, strict=True))
+        except csv.Error:
+            rows = []
+        columns = list(zip(*rows, strict=False))
+        if len(rows) != len(indices) or len(columns) < len(self.columns):
+            raise ValueError("the file has changed since it was opened")
+        return list(map(_converted, self.columns, columns, self._kinds))
+
+
+def _converted(name: str, fields: Sequence[str], kind: type) -> Any:
+    if kind is str:
+        return fields
+    try:
+        numbers = np.array(list(map(float, fields)))
+    except ValueError:
+        raise ValueError(f"the column {name!r} has {fields[0]!r:.60}, which is no number") from None
+    with np.errstate(all="ignore"):
+        column = numbers.astype(np.int32 if kind is int else np.float32)
+    if (column != numbers if kind is int else np.isinf(column) != np.isinf(numbers)).any():
+        raise ValueError(f"the column {name!r} has {fields[0]!r:.60}, which is no {column.dtype}")
+    return column
+
+
+class CSVDataset(FileSequence):
+    """The rows of CSV files, shuffled unless `shuffle` is False.
+
+    Unless `column_names` are given, each file's first row has them. A column holds strings, or
+    int32 or float32 if its item of `column_defaults` is an int or a float.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Files,
+        field_delim: str = ",",
+        column_defaults: Sequence[int | float | str] | None = None,
+        column_names: Columns = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | Shuffle = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: None = None,
+    ) -> None:
+        check = common_options(type(self).__name__, num_parallel_workers, cache=cache)
+        delimiter = "," if field_delim is None else field_delim
+        if not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\r\n':
+            wanted = "one character, other than a quote or a line's end"
+            raise check.refusal(ValueError, "field_delim", field_delim, wanted)
+        kinds = [type(value) for value in check.items("column_defaults", column_defaults or [])]
+        if not set(kinds) <= {int, float, str}:
+            wanted = "a list of values such as 0, 0.0 and ''"
+            raise check.refusal(TypeError, "column_defaults", column_defaults, wanted)
+        names = distinct_names(check.owner, column_names) if column_names else []
+        paths = matching_files(dataset_files)
+        self.dataset_files = list(map(str, paths))
+        table = _CsvTable(paths, delimiter, names, kinds)
+        super().__init__(table, num_samples, num_parallel_workers, shuffle, num_shards, shard_id)
