@@ -31,6 +31,11 @@ def _holding(format: str) -> Callable[[Path, bytes], bool]:
     return lambda _, start: format_of(start) == format
 
 
+def _is_mindrecord(path: Path, start: bytes) -> bool:
+    """The length of a JSON header comes first. Safetensors files, which start so too, go before."""
+    return path.is_file() and (start[4:10] == b'\0\0\0\0{"' or ".mindrecord" in path.name)
+
+
 # The first row that matches is taken.
 KINDS = [
     Kind("PyTorch weights", _holding("pytorch"), "weights.describe"),
@@ -38,6 +43,8 @@ KINDS = [
     Kind("checkpoint", _named(".ckpt", ".safetensors", ".pt", ".pth"), "weights.describe"),
     Kind("ONNX graph", _named(".onnx"), "graphs.describe"),
     Kind("MindIR graph", _named(".mindir"), "graphs.describe"),
+    Kind("MindRecord", _is_mindrecord, "records.describe"),
+    Kind("image folder", lambda path, _: path.is_dir(), "image_folders.describe"),
 ]
 
 
