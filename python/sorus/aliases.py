@@ -46,6 +46,8 @@ MODULES: dict[str, str] = {
     "dataset.engine.samplers": "dataset.samplers",
     **_under("dataset.engine", "datasets datasets_vision iterators", "dataset"),
     "dataset.engine.datasets_user_defined": "dataset",
+    **_under("dataset.engine", "datasets_standard_format datasets_text", "dataset"),
+    **_under("dataset.text", "transforms utils", "dataset.text"),
     **_under("dataset.transforms", "c_transforms transforms", "dataset.transforms"),
     "dataset.transforms.vision": "dataset.vision",
     "dataset.transforms.vision.c_transforms": "dataset.vision",

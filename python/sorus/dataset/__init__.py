@@ -1,6 +1,6 @@
 """Data pipelines that run ahead of training."""
 
-from sorus.dataset import config, samplers, transforms, vision
+from sorus.dataset import config, samplers, text, transforms, vision
 from sorus.dataset._batching import BatchInfo
 from sorus.dataset._coco import CocoDataset
 from sorus.dataset._csv import CSVDataset
@@ -48,7 +48,7 @@ __all__ = [
 __all__ += [
     "CLUEDataset", "CSVDataset", "CelebADataset", "CocoDataset", "EMnistDataset",
     "FakeImageDataset", "ManifestDataset", "MindDataset", "QMnistDataset", "RandomDataset",
-    "Schema", "Shuffle", "TFRecordDataset", "TextFileDataset", "VOCDataset",
+    "Schema", "Shuffle", "TFRecordDataset", "TextFileDataset", "VOCDataset", "text",
 ]  # fmt: skip
 __all__ += samplers.__all__
 __all__ += [
