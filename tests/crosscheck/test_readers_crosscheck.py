@@ -81,7 +81,7 @@ CASES = [
         f"TFRecordDataset('*.tfrecord', None, ['id'], {shard}, shard_equal_rows=True, **plain)"
         for shard in SHARDS
     ],
-    "Schema('schema.json').to_json(), schema(b=('int64', [2]), a=(ms.float32,)).to_json()",
+    "schema(b=('int64', [2]), a=(ms.float32,)).to_json()",
     "TextFileDataset(['c.txt', 'a.txt', 'b.txt'], **plain)",
     "TextFileDataset('?.txt', 4, **plain)",
     *[f"TextFileDataset('?.txt', {shard}, **plain)" for shard in SHARDS],

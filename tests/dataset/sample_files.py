@@ -20,7 +20,7 @@ FIELDS = {
 
 def record(i):
     return {
-        "id": i, "label": i % 3, "name": "图" * (i + 1), "score": i / 4,
+        "id": i, "label": i % 3, "name": "图" * (i + 1), "score": i + 0.25,
         "image": bytes(range(i + 1)) + b"\0", "box": np.full((2, 2), i / 8),
         "tokens": np.array([1, -300, 70000, -(2**40), 2**62, -1, 127, 128, -128, -129])[: i + 1],
         "mask": np.array([[i, -32769]] * (i % 2 + 1), np.int32),

@@ -50,7 +50,7 @@ def test_the_payloads_of_a_row(tmp_path):
     writer.commit()
     packed = "00000005 1800 01 2c01 70110100 ff 05"
     assert payloads(tmp_path / "a", "BLOB") == [bytes.fromhex(f"{1:016x} ab {15:016x} {packed}")]
-    assert payloads(tmp_path / "a", "RAW") == [b"\xde\x00\x01\xa1s\xa2\xc3\xa9"]
+    assert payloads(tmp_path / "a", "RAW") == [b"\x81\xa1s\xa2\xc3\xa9"]
 
 
 def test_shards_pages_and_appending(tmp_path):

@@ -48,7 +48,7 @@ class ImageFolderDataset(Dataset):
         self.sampler = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id)
         _core.Source.require_folder(self.dataset_dir, _LAYOUT)
 
-        folders = {entry.name: entry for entry in _entries(self.dataset_dir) if entry.is_dir()}
+        folders = {entry.name: entry for entry in entries_of(self.dataset_dir) if entry.is_dir()}
         classes = _classes(check, list(folders), class_indexing)
         endings = endings_of(check, extensions)
         files: list[bytes] = []
@@ -67,7 +67,7 @@ class ImageFolderDataset(Dataset):
         self._classes = classes
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
+def entries_of(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
             return sorted(entries, key=lambda entry: os.fsencode(entry.name))
@@ -76,15 +76,20 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
         raise error(RuntimeError, cause, fix="check its permissions.") from None
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
     """Whether a file manager put it there. MindSpore would fail to decode it."""
     return name.startswith("._") or name.lower() in (".ds_store", "thumbs.db", "desktop.ini")
 
 
+def is_stray(folder: str) -> bool:
+    """Whether a program made this folder, which is then no class."""
+    return folder.startswith((".", "__MACOSX"))
+
+
 def _images(folder: str, endings: tuple[str, ...]) -> list[bytes]:
     files = []
-    for entry in _entries(folder):
-        if _is_clutter(entry.name) or not entry.name.lower().endswith(endings):
+    for entry in entries_of(folder):
+        if is_clutter(entry.name) or not entry.name.lower().endswith(endings):
             continue
         if not entry.is_dir():
             files.append(os.fsencode(entry.path))
@@ -137,7 +142,7 @@ def _no_images(
 
 
 def _warn_of_classes(folders: list[str], classes: dict[str, int], *, numbered: bool) -> None:
-    if strays := [name for name in folders if numbered and name.startswith((".", "__MACOSX"))]:
+    if strays := [name for name in folders if numbered and is_stray(name)]:
         cause = f"Every folder counts as a class, so {_some(strays)} shifts the labels after it."
         labels = f"The labels, from 0, go to {_some(folders)}."
         warn(cause, notes=[labels], fix="remove it, or list the classes in class_indexing.")

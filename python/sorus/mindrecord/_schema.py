@@ -45,7 +45,7 @@ def _checked_field(name: object, field: object) -> dict[str, Any]:
         shape = [_check.integer(label, size, -1) for size in _check.items(label, field["shape"])]
         if not shape or 0 in shape or shape.count(-1) > 1:
             raise _check.refusal(ValueError, label, shape, "sizes above 0, with at most one -1")
-        checked["shape"] = shape
+        checked = {"shape": shape} | checked
     return checked
 
 
