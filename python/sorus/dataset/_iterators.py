@@ -35,7 +35,9 @@ class _Epochs:
         self._variation = 0 if is_probe else next_variation()
         self._is_probe = is_probe
         self._prefetch = config.get_prefetch_size()
-        self._columns = dataset.get_col_names()
+        # A source's metadata reaches the loop only once it has been renamed.
+        names = dataset.get_col_names()
+        self._columns = [name for name in names if not name.startswith("_meta-")] or names
         self._epochs_done = self._skipped = 0
         if dataset._init_step:
             self._epochs_done, self._skipped = divmod(dataset._init_step, max(len(dataset), 1))
@@ -93,6 +95,8 @@ class _Epochs:
         for gate in self.dataset._gates.values():
             gate.reset(is_open=self._is_probe)
         pipeline, uploads = self.dataset._pipeline, not self._output_numpy
+        if self._columns != pipeline.columns:
+            pipeline = pipeline.project(self._columns)
         if self._skipped:
             pipeline, self._skipped = pipeline.skip(self._skipped), 0
         return _core.Epoch(

@@ -68,7 +68,7 @@ class FakeImageDataset(Dataset):
         self._class_count = check.integer("num_classes", num_classes, 1, 2**31 - 1)
         labels = np.random.default_rng(seed).integers(0, self._class_count, count, np.uint32)
         table = _Noise(check.integers("image_size", image_size, 3), labels, seed)
-        rows = fetched(table, self.sampler, np.arange(count), labels)
+        rows = fetched(table, self.sampler, count, labels)
         super().__init__(rows._pipeline, rows)
 
     def num_classes(self) -> int:
@@ -112,8 +112,8 @@ class RandomDataset(Dataset):
         loaded = schema if isinstance(schema, Schema) else Schema(schema)
         count = total_rows or Schema.get_num_rows(loaded) or num_samples or 1024
         described = dict(loaded._columns) or {"c0": Described("float32", None)}
-        indices = np.arange(check.integer("total_rows", count, 1, 2**31 - 1))
-        rows = fetched(_Arbitrary(described, config.get_seed()), order, indices)
+        count = check.integer("total_rows", count, 1, 2**31 - 1)
+        rows = fetched(_Arbitrary(described, config.get_seed()), order, count)
         if names := column_names("columns_list", columns_list):
             rows = rows.project(names)
         super().__init__(rows._pipeline, rows)

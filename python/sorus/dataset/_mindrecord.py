@@ -119,7 +119,7 @@ class MindDataset(Dataset):
             runs = Runs([*table.counts, padded], mode, is_shared=(num_shards or 1) > 1)
             self.sampler.add_child(runs)
         labels = _classes(records, "label") if isinstance(sampler, PKSampler) else None
-        rows = fetched(table, self.sampler, np.arange(len(records) + padded), labels)
+        rows = fetched(table, self.sampler, len(records) + padded, labels)
         super().__init__(rows._pipeline, rows)
 
 

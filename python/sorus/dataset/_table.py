@@ -55,10 +55,12 @@ class Table(ABC):
 class _Fetcher:
     """The stage that turns indices into a table's rows."""
 
+    subject = "A file gave"
+
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def __call__(self, block: Sequence[Tensor], *_: object) -> Iterator[list[Column]]:
+    def __call__(self, block: Sequence[Tensor], *_: object) -> list[list[Column]] | Iterator[Any]:
         indices = block[0].asnumpy()
         try:
             columns = self._table.read(indices)
@@ -67,20 +69,29 @@ class _Fetcher:
                 with parsing(self._table.describe(index), self._table.fix):
                     self._table.read(np.array([index]))
             raise
-        return ([as_column(value, "") for value in row] for row in zip(*columns, strict=True))
+        if not all(map(_is_even, columns)):
+            return zip(*columns, strict=True)
+        return [[as_column(np.ascontiguousarray(column), self.subject) for column in columns]]
+
+
+def _is_even(column: Any) -> bool:
+    """Whether its rows can travel as one block."""
+    if isinstance(column, np.ndarray) or isinstance(column[0], str):
+        return True
+    return len({(value.shape, value.dtype) for value in column}) == 1
 
 
 def fetched(
-    table: Table, sampler: BuiltinSampler, indices: Array, labels: Array | None = None
+    table: Table, sampler: BuiltinSampler, indices: Array | int, labels: Array | None = None
 ) -> Dataset:
-    """Return the rows that a sampler chooses among `indices`. `labels` are their classes."""
-    keys = {"index": indices} if labels is None else {"index": indices, "label": labels}
-    source = _core.Source.of_tensors(list(keys), [as_column(key, "") for key in keys.values()])
-    chosen, fetcher = sampled(source, sampler), _Fetcher(table)
-    stage = [_core.Transform.python(fetcher)]
-    rows = Dataset(chosen._pipeline.map(stage, list(keys), table.columns), chosen)
-    rows._callbacks.append(fetcher)
-    return rows
+    """Return the rows that a sampler chooses among these, or so many. `labels` are classes."""
+    if isinstance(indices, int) and labels is None:
+        source = _core.Source.of_indices(indices)
+    else:
+        keys = {"index": np.arange(indices) if isinstance(indices, int) else indices}
+        keys |= {} if labels is None else {"label": labels}
+        source = _core.Source.of_tensors(list(keys), list(map(Tensor.from_numpy, keys.values())))
+    return sampled(source, sampler, 1)._fetch(_Fetcher(table), table.columns)
 
 
 class Runs(BuiltinSampler):
@@ -138,7 +149,7 @@ class FileSequence(Dataset):
         ends = np.cumsum(table.counts).tolist()
         files = [range(end - count, end) for end, count in zip(ends, table.counts, strict=True)]
         if mode is Shuffle.GLOBAL and equal_rows:
-            indices = np.arange(ends[-1])
+            indices: Array | int = ends[-1]
         else:
             runs = _share(files, shards, shard) if equal_rows else _own(files, shards, shard)
             sampler = choose_sampler(None, mode is Shuffle.GLOBAL, num_samples, None, None)
@@ -148,6 +159,7 @@ class FileSequence(Dataset):
                 sampler.add_child(Runs(list(map(len, runs)), mode, is_shared=False))
         rows = fetched(table, sampler, indices)
         super().__init__(rows._pipeline, rows)
+        self._is_sharded = shards > 1
 
 
 def _own(files: list[range], shards: int, shard: int) -> list[range]:

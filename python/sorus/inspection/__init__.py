@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -32,18 +33,19 @@ def _holding(format: str) -> Callable[[Path, bytes], bool]:
 
 
 def _is_mindrecord(path: Path, start: bytes) -> bool:
-    """The length of a JSON header comes first. Safetensors files, which start so too, go before."""
-    return path.is_file() and (start[4:10] == b'\0\0\0\0{"' or ".mindrecord" in path.name)
+    """As in safetensors, a length and a JSON header come first. Here its first value is no dict."""
+    keys = rb'\{"(compression_size|header_size|version)":[^{]'
+    return path.is_file() and bool(re.match(keys, start[8:]) or ".mindrecord" in path.name)
 
 
 # The first row that matches is taken.
 KINDS = [
+    Kind("MindRecord", _is_mindrecord, "records.describe"),
     Kind("PyTorch weights", _holding("pytorch"), "weights.describe"),
     Kind("safetensors", _holding("safetensors"), "weights.describe"),
     Kind("checkpoint", _named(".ckpt", ".safetensors", ".pt", ".pth"), "weights.describe"),
     Kind("ONNX graph", _named(".onnx"), "graphs.describe"),
     Kind("MindIR graph", _named(".mindir"), "graphs.describe"),
-    Kind("MindRecord", _is_mindrecord, "records.describe"),
     Kind("image folder", lambda path, _: path.is_dir(), "image_folders.describe"),
 ]
 

@@ -35,7 +35,7 @@ def index_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.db")
 
 
-def read_header(path: Path) -> Json:
+def read_header(path: Path, refusal: type[Exception] = RuntimeError) -> Json:
     with path.open("rb") as file:
         start = file.read(ROW_OVERHEAD)
         length, size = int.from_bytes(start, "little"), path.stat().st_size
@@ -46,8 +46,8 @@ def read_header(path: Path) -> Json:
                     return header
     cause = f"'{path}', of {size} bytes, is no MindRecord file of version 2.0 or 3.0."
     if start == b"SQLite f":
-        raise error(RuntimeError, cause, fix="this is an index; name the file without '.db'.")
-    raise error(RuntimeError, cause, notes=[f"It starts with {start!r}."], fix=COPY_AGAIN)
+        raise error(refusal, cause, fix="this is an index; name the file without '.db'.")
+    raise error(refusal, cause, notes=[f"It starts with {start!r}."], fix=COPY_AGAIN)
 
 
 def shard_paths(path: Path) -> list[Path]:

@@ -49,7 +49,7 @@ class FileWriter:
     def open_for_append(cls, file_name: str | os.PathLike[str]) -> FileWriter:
         """Return a writer that adds rows to this file, and to the shards written with it."""
         path, writer = _path(file_name), cls(file_name)
-        header = read_header(path)
+        header = read_header(path, ValueError)
         if header["version"] != "3.0":
             cause = f"'{path}' is no MindRecord file of version 3.0."
             raise error(ValueError, cause, fix="write a new file with FileWriter(path).")
