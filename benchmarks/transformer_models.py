@@ -26,6 +26,7 @@ Step = Callable[[], float]
 
 WIDTH, HEADS, PATCH, RATE = 384, 6, 16, 1e-4
 DEPTH = WIDTH // HEADS
+CALLS_TO_COMPILE = 3
 SIDES = {"PyTorch": "torch", "Sorus, eager": "eager", "Sorus, jit": "jit"}
 
 
@@ -101,20 +102,20 @@ def in_sorus(model: Model, trains: bool, by_hand: bool, compiles: bool) -> Step:
 
     network = Network().set_train(trains)
     inputs, labels = map(ms.Tensor, model.data(trains))
-    run: Any = network
     if trains:
         optimizer = nn.AdamWeightDecay(network.trainable_params(), RATE, weight_decay=0.01)
         differentiate = ms.value_and_grad(
             lambda x: ops.cross_entropy(network(x), labels), None, optimizer.parameters
         )
 
-        def train(x: Any) -> Any:
-            loss, gradients = differentiate(x)
-            optimizer(gradients)
-            return loss
+    def step(x: Any) -> Any:
+        if not trains:
+            return network(x)
+        loss, gradients = differentiate(x)
+        optimizer(gradients)
+        return loss
 
-        run = train
-    run = ms.jit(run) if compiles else run
+    run = ms.jit(step) if compiles else step
     return lambda: float(run(inputs).asnumpy().flat[0])
 
 
@@ -182,6 +183,8 @@ def serve(name: str, task: str, attention: str, side: str) -> None:
     """Answer each line of the input with the times of steps that fill that many seconds."""
     settings = MODELS[name], task == "training", attention == "by-hand"
     step = in_torch(*settings) if side == "torch" else in_sorus(*settings, side == "jit")
+    for _ in range(CALLS_TO_COMPILE if side == "jit" else 0):
+        step()
     for line in sys.stdin:
         times: list[float] = []
         while not times or sum(times) < float(line):
