@@ -73,6 +73,16 @@ def test_padding_reaches_neither_state_nor_gradient():
     assert all(np.isfinite(g.asnumpy()).all() for g in gradients)
 
 
+@pytest.mark.parametrize("kind", STEPS)
+def test_saturated_gates_and_nan(kind):
+    """Huge inputs act as they do in float64, and a NaN stays within its own sample."""
+    layer, x = randomized(getattr(nn, kind)(1, 70)), normal(2, 5, 1)
+    x[0, :4, 0] = np.nan, 1e30, -1e30, np.inf
+    actual, expected = (layer(Tensor(x, t))[0].asnumpy() for t in (sorus.float32, sorus.float64))
+    assert np.isnan(actual[:, 0]).all() and np.isfinite(actual[:, 1:]).all()
+    np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
 def test_recurrent_parameters_are_listed_by_kind():
     net = nn.SequentialCell(nn.GRU(3, 4, 2, False, bidirectional=True))
     runs = ["l0", "l0_reverse", "l1", "l1_reverse"]

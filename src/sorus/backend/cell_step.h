@@ -1,10 +1,10 @@
 #pragma once
 
 // What a recurrent step does between its matrix products, to one unit or to a vector of them. GPU
-// kernels share this file. `Lanes` names the type `Value`, and loads and stores it.
+// kernels share this file. `Lanes` names the type `Value`, loads and stores it, and has its
+// functions.
 
 #include <cstdint>
-#include <limits>
 
 #include "sorus/ops/cell_math.h"
 
@@ -33,7 +33,7 @@ struct ForwardStep {
     }
     SORUS_UNROLL
     for (int s = 0; s < Cell::kStates; ++s) values.state[s] = lanes.load(before[s] + place);
-    Cell::template forward<math::ElementFunctions>(values);
+    Cell::template forward<Lanes>(values);
     SORUS_UNROLL
     for (int s = 0; s < Cell::kStates; ++s) {
       lanes.store(after[s] + place, is_real[row] ? values.state[s] : lanes.load(before[s] + place));
@@ -76,10 +76,10 @@ struct BackwardStep {
       Value sum =
           lanes.load(carried[s] + place) + lanes.load(given[s] + row * given_stride[s] + unit);
       if (s == 0) sum = sum + lanes.load(through_own + place);
-      g.d_after[s] = unless_vanished(sum);
+      g.d_after[s] = Lanes::unless_vanished(sum);
       g.d_before[s] = 0.F;
     }
-    Cell::template backward<math::ElementFunctions>(g);
+    Cell::template backward<Lanes>(g);
     const bool counts = is_real[row];
     SORUS_UNROLL
     for (int s = 0; s < Cell::kStates; ++s) {
@@ -92,16 +92,6 @@ struct BackwardStep {
       if constexpr (Cell::kSharesDiffer)
         lanes.store(d_own + gate, counts ? g.d_own[i] : Value(0.F));
     }
-  }
-
- private:
-  // Over many steps a gradient would decay to a subnormal and stay there, which is very slow on
-  // Intel processors.
-  template <class Value>
-  SORUS_INLINE static Value unless_vanished(Value x) {
-    using math::magnitude, math::select;
-    constexpr float kSmallest = std::numeric_limits<float>::min();
-    return select(magnitude(x) < Value(kSmallest), Value(0.F), x);
   }
 };
 

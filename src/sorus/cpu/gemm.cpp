@@ -265,10 +265,10 @@ RepeatedFactor::RepeatedFactor(Matrix<float> b, int64_t k, int64_t n, int64_t ro
 }
 
 void RepeatedFactor::multiply(Matrix<float> a, int64_t rows, float* c, int64_t c_stride,
-                              const float* bias) const {
+                              const float* bias, const Upcoming& upcoming) const {
   const Product<float> p{rows, n_, k_, a, b_, c, c_stride, bias};
   if (packed_.defined()) {
-    simd().multiply_packed(p, packed_.data<float>());
+    simd().multiply_packed(p, packed_.data<float>(), upcoming);
   } else {
     multiply_serially(p);
   }

@@ -18,8 +18,8 @@ class RepeatedFactor {
   RepeatedFactor(Matrix<float> b, int64_t k, int64_t n, int64_t rows, int64_t products);
 
   // c = a · b + bias
-  void multiply(Matrix<float> a, int64_t rows, float* c, int64_t c_stride,
-                const float* bias = nullptr) const;
+  void multiply(Matrix<float> a, int64_t rows, float* c, int64_t c_stride, const float* bias,
+                const Upcoming& upcoming = {}) const;
 
  private:
   Matrix<float> b_{};

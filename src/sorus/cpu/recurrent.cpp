@@ -26,18 +26,18 @@ class Division {
     }
   }
 
-  int64_t slices() const { return slices_; }
   // Of the patches that `run` gives.
   int64_t rows() const { return slices_ > 1 ? pass_.batch : ceil_div(pass_.batch, thread_count()); }
 
-  // Calls visit(slice, its patch of the whole batch), on the thread that the slice will have.
-  template <class Visit>
-  void for_each_slice(const Visit& visit) const {
-    parallel_for(slices_, 1, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) {
-        visit(i, Patch{0, pass_.batch, first_unit(i), first_unit(i + 1)});
-      }
+  // `count` factors for each slice, each from make(the slice's patch, i) on the slice's thread.
+  template <class Make>
+  std::vector<RepeatedFactor> factors(int64_t count, const Make& make) const {
+    std::vector<RepeatedFactor> result(slices_ * count);
+    const int64_t grain = slices_ > 1 ? count : grain_for(pass_.size * pass_.size);
+    parallel_for(slices_ * count, grain, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) result[i] = make(patch_of(i / count), i % count);
     });
+    return result;
   }
 
   // Calls step(turn, slice, patch) until each turn is covered, and for any one sample in order.
@@ -45,7 +45,9 @@ class Division {
   void run(const Step& step) const {
     if (slices_ > 1) {
       for (int64_t turn = 0; turn < pass_.steps; ++turn) {
-        for_each_slice([&](int64_t slice, const Patch& patch) { step(turn, slice, patch); });
+        parallel_for(slices_, 1, [&](int64_t first, int64_t last) {
+          for (int64_t slice = first; slice < last; ++slice) step(turn, slice, patch_of(slice));
+        });
       }
       return;
     }
@@ -63,6 +65,10 @@ class Division {
   int64_t first_unit(int64_t slice) const {
     return std::min(ceil_div(pass_.size, kUnitsTogether) * slice / slices_ * kUnitsTogether,
                     pass_.size);
+  }
+
+  Patch patch_of(int64_t slice) const {
+    return {0, pass_.batch, first_unit(slice), first_unit(slice + 1)};
   }
 
   const backend::RecurrentPass& pass_;
@@ -85,12 +91,9 @@ Tensors recurrence(const Call& call) {
 
   const Division division(pass);
   const Matrix<float> weight{pass.own_weight.data<float>(), 1, size};
-  std::vector<RepeatedFactor> factors(division.slices() * gates);
-  division.for_each_slice([&](int64_t slice, const Patch& patch) {
-    for (int64_t gate = 0; gate < gates; ++gate) {
-      factors[slice * gates + gate] = {weight.from(0, gate * size + patch.first_column), size,
-                                       patch.columns(), division.rows(), pass.steps};
-    }
+  const auto factors = division.factors(gates, [&](const Patch& patch, int64_t gate) {
+    return RepeatedFactor(weight.from(0, gate * size + patch.first_column), size, patch.columns(),
+                          division.rows(), pass.steps);
   });
   division.run([&](int64_t turn, int64_t slice, const Patch& patch) {
     const backend::ForwardStep step = pass.step(turn, pass.saved());
@@ -106,24 +109,43 @@ Tensors recurrence(const Call& call) {
   return pass.outputs;
 }
 
+// What a step will read or write that lies far back in memory.
+Upcoming needs_of(const backend::BackwardStep& step, const prim::CellLayout& cell,
+                  const Patch& patch) {
+  Upcoming upcoming{.columns = patch.columns()};
+  const auto add = [&](const float* data, int64_t stride, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      upcoming.parts[upcoming.count++] =
+          Matrix<float>{data, stride, 1}.from(patch.first_row, i * step.size + patch.first_column);
+    }
+  };
+  add(step.saved, cell.saved * step.size, cell.saved);
+  add(step.d_driven, cell.gates * step.size, cell.gates);
+  if (cell.shares_differ) add(step.d_own, cell.gates * step.size, cell.gates);
+  add(step.before[cell.states - 1], step.size, 1);
+  add(step.given[0], step.given_stride[0], 1);
+  return upcoming;
+}
+
 Tensors recurrence_grad(const Call& call) {
   const backend::BackwardPass pass(call);
   const int64_t size = pass.size;
   const int64_t depth = pass.own_weight.size(0);
   const Division division(pass);
   const Matrix<float> weight{pass.own_weight.data<float>(), size, 1};
-  std::vector<RepeatedFactor> factors(division.slices());
-  division.for_each_slice([&](int64_t slice, const Patch& patch) {
-    factors[slice] = {weight.from(0, patch.first_column), depth, patch.columns(), division.rows(),
-                      pass.steps - 1};
+  const auto factors = division.factors(1, [&](const Patch& patch, int64_t) {
+    return RepeatedFactor(weight.from(0, patch.first_column), depth, patch.columns(),
+                          division.rows(), pass.steps - 1);
   });
   division.run([&](int64_t turn, int64_t slice, const Patch& patch) {
+    const backend::BackwardStep step = pass.step(turn);
     if (turn > 0) {
       factors[slice].multiply(
           {pass.step(turn - 1).d_own + patch.first_row * depth, depth, 1}, patch.rows(),
-          pass.through_own.data<float>() + patch.first_row * size + patch.first_column, size);
+          pass.through_own.data<float>() + patch.first_row * size + patch.first_column, size,
+          nullptr, needs_of(step, pass.cell, patch));
     }
-    simd().step_backward(pass.recurrence.cell, pass.step(turn), patch);
+    simd().step_backward(pass.recurrence.cell, step, patch);
   });
   return pass.outputs;
 }

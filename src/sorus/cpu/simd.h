@@ -46,6 +46,16 @@ struct Product {
   bool relu = false;  // applied last; not for complex numbers
 };
 
+// Memory that will be needed after a product, and can be on its way meanwhile.
+struct Upcoming {
+  static constexpr int kMost = 12;
+
+  // Each part is `columns` floats in each of the product's m rows.
+  Matrix<float> parts[kMost];
+  int count = 0;
+  int64_t columns = 0;
+};
+
 // A rectangle within a matrix.
 struct Patch {
   int64_t first_row, last_row;
@@ -76,14 +86,15 @@ struct SimdKernels {
   // For a b (k, n) that serves many products. `packed` holds k rows of whole vectors.
   void (*pack_factor)(float* packed, Matrix<float> b, int64_t k, int64_t n);
   // Reads `packed` in place of the product's b.
-  void (*multiply_packed)(const Product<float>& product, const float* packed);
+  void (*multiply_packed)(const Product<float>& product, const float* packed,
+                          const Upcoming& upcoming);
   // out (columns, rows) = inᵀ + bias (rows), which may be null. Without it, any 32 bits pass.
   void (*transpose)(float* out, int64_t out_stride, const float* in, int64_t in_stride,
                     int64_t rows, int64_t columns, const float* bias);
 
   // The patch is of samples by units.
-  void (*step_forward)(math::CellKind cell, const backend::ForwardStep& step, const Patch& patch);
-  void (*step_backward)(math::CellKind cell, const backend::BackwardStep& step, const Patch& patch);
+  void (*step_forward)(math::CellKind cell, const backend::ForwardStep& step, Patch patch);
+  void (*step_backward)(math::CellKind cell, const backend::BackwardStep& step, Patch patch);
 
   void (*softmax)(float* out, const float* in, int64_t rows, int64_t columns);
   void (*log_softmax)(float* out, const float* in, int64_t rows, int64_t columns);

@@ -5,34 +5,15 @@
 //
 // A gate has two shares: `driven`, from the input, and `own`, from the output of the step before.
 // The first state is that output. `forward` updates the states and fills in what `backward` needs.
-// `F` supplies the nonlinear functions for the type.
+// `F` supplies `sigmoid`, `tanh`, `relu` and `keep_where_positive` for the type.
 
 #include <cstdint>
 
-#include "sorus/ops/element_math.h"
+#include "sorus/core/inline.h"
 
 namespace sorus::math {
 
 enum class CellKind : uint8_t { Lstm, Gru, Tanh, Relu };
-
-struct ElementFunctions {
-  template <class T>
-  SORUS_INLINE static T sigmoid(T x) {
-    return Sigmoid::apply(x);
-  }
-  template <class T>
-  SORUS_INLINE static T tanh(T x) {
-    return Tanh::apply(x);
-  }
-  template <class T>
-  SORUS_INLINE static T relu(T x) {
-    return select(x < T(0), T(0), x);
-  }
-  template <class T>
-  SORUS_INLINE static T keep_where_positive(T x, T gate) {
-    return select(gate > T(0), x, T(0));
-  }
-};
 
 template <class Cell, class T>
 struct CellValues {

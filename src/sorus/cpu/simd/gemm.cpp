@@ -163,6 +163,7 @@ class Prefetcher {
     lines_per_turn_ = parts_of(lines_, turns);
   }
 
+  SORUS_INLINE bool is_done() const { return lines_ == 0; }
   SORUS_INLINE void advance() {
     for (int64_t turn = smaller(lines_per_turn_, lines_); turn > 0; --turn, --lines_) {
       __builtin_prefetch(run_ + position_, 0, 2);
@@ -310,7 +311,8 @@ struct Block {
 };
 
 // Reads a where it lies.
-void multiply_block(const Block& block) {
+template <class Between>
+void multiply_block(const Block& block, const Between& between) {
   const Product<float>& p = block.p;
   const bool has_time = block.panel_count() >= 4;
   for (int64_t row = 0, rows = 0; row < p.m; row += rows) {
@@ -320,7 +322,10 @@ void multiply_block(const Block& block) {
       next_rows = {p.a.from(row + rows, block.k), smaller(kTileRows, p.m - row - rows), block.depth,
                    block.panel_count()};
     }
-    block.multiply_rows(p.a.from(row, block.k), row, rows, [&] { next_rows.advance(); });
+    block.multiply_rows(p.a.from(row, block.k), row, rows, [&] {
+      next_rows.advance();
+      between();
+    });
   }
 }
 
@@ -352,7 +357,7 @@ class StripPacker {
  private:
   // Stores whole vectors: the next column overwrites what is too much.
   SORUS_INLINE void pack_column(int64_t readable) const {
-    constexpr int64_t kLead = 8;
+    constexpr int64_t kLead = 4;
     const float* in = a_.data + k_ * a_.column_stride;
     float* out = strip_ + k_ * kTileRows;
     // Up to the line into which the last vector runs over.
@@ -410,7 +415,7 @@ void multiply(const Product<float>& p, float* scratch) {
       if (packs_a) {
         multiply_transposed_block(block, scratch + kBlockFloats);
       } else {
-        multiply_block(block);
+        multiply_block(block, [] {});
       }
     }
   }
@@ -423,14 +428,24 @@ void pack_factor(float* packed, Matrix<float> b, int64_t k, int64_t n) {
   }
 }
 
-void multiply_packed(const Product<float>& p, const float* packed) {
+void multiply_packed(const Product<float>& p, const float* packed, const Upcoming& upcoming) {
   const int64_t most_depth = even_part(p.k, kBlockDepth);
   const int64_t width = block_width(p.n, most_depth, p.m <= kFewRows);
+  const int64_t tiles =
+      parts_of(p.m, kTileRows) * parts_of(p.n, kPanelWidth) * parts_of(p.k, most_depth);
+  Prefetcher fetcher;
+  int part = 0;
+  const auto fetch = [&] {
+    if (fetcher.is_done() && part < upcoming.count) {
+      fetcher = {upcoming.parts[part++], p.m, upcoming.columns, parts_of(tiles, upcoming.count)};
+    }
+    fetcher.advance();
+  };
   for (int64_t k = 0; k < p.k; k += most_depth) {
     const int64_t depth = smaller(most_depth, p.k - k);
     for (int64_t column = 0; column < p.n; column += width) {
       const float* panels = packed + k * whole_vectors(p.n) + column * depth;
-      multiply_block({p, panels, k, depth, column, smaller(width, p.n - column)});
+      multiply_block({p, panels, k, depth, column, smaller(width, p.n - column)}, fetch);
     }
   }
 }

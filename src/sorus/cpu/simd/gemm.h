@@ -16,7 +16,7 @@ void multiply(const Product<float>& p, float* scratch);
 
 // See SimdKernels.
 void pack_factor(float* packed, Matrix<float> b, int64_t k, int64_t n);
-void multiply_packed(const Product<float>& p, const float* packed);
+void multiply_packed(const Product<float>& p, const float* packed, const Upcoming& upcoming);
 
 // For a product with so few rows or columns that packing would cost more than the arithmetic.
 // Returns false if it is not one, or lies in an order that has no such loop.

@@ -2,6 +2,7 @@
 
 #include "sorus/backend/cell_step.h"
 #include "sorus/cuda/kernels/basics.cuh"
+#include "sorus/ops/element_math.h"
 
 namespace sorus::cuda {
 
@@ -10,6 +11,12 @@ struct OneUnit {
 
   SORUS_INLINE float load(const float* from) const { return *from; }
   SORUS_INLINE void store(float* to, float value) const { *to = value; }
+
+  SORUS_INLINE static float sigmoid(float x) { return math::Sigmoid::apply(x); }
+  SORUS_INLINE static float tanh(float x) { return math::Tanh::apply(x); }
+  SORUS_INLINE static float relu(float x) { return math::Relu::apply(x); }
+  SORUS_INLINE static float keep_where_positive(float x, float gate) { return gate > 0 ? x : 0; }
+  SORUS_INLINE static float unless_vanished(float x) { return x; }  // subnormals cost nothing here
 };
 
 // A row of the grid serves every so many samples.
