@@ -10,7 +10,8 @@ using data::Content;
 void bind_content(nb::module_& module) {
   nb::enum_<Content>(module, "Content")
       .value("strings", Content::Strings)
-      .value("bytes", Content::Bytes);
+      .value("bytes", Content::Bytes)
+      .value("dicts", Content::Dicts);
 }
 
 const Area kArea(bind_content);

@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <numeric>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "sorus/core/error.h"
@@ -68,6 +70,28 @@ TEST(Data, AdjacentAffineTransformsBecomeOne) {
   // Batching three times makes one row of shape (1, 2, 2).
   const Dataset image = counting(4).batch(2).batch(2).batch(1);
   EXPECT_THAT(elements<float>(image.map(chain).map({hwc_to_chw()})), ElementsAre(0, 4, 0, 2));
+}
+
+// Takes long enough for workers to start, and fails on a row above 900.
+class SlowNoise final : public Transform {
+  Blocks operator()(const Block& block, const Epoch& epoch) const override {
+    for (int64_t i = 0; i < block.rows(); ++i) {
+      std::this_thread::sleep_for(std::chrono::microseconds(10));
+      int32_t& value = block.columns[0].data<int32_t>()[i];
+      if (value > 900) throw runtime_error("Row ", value, " is bad.");
+      value += 1000 * static_cast<int32_t>(epoch.draws(i).below(1000));
+    }
+    return {block};
+  }
+};
+
+TEST(Data, WorkersChangeNeitherRowsNorTheFirstError) {
+  const auto noisy = [](int workers) {
+    return counting(1000).map({std::make_shared<SlowNoise>()}, {}, {}, {.workers = workers});
+  };
+  EXPECT_EQ(elements(noisy(4).batch(7).take(60), {.seed = 1}),
+            elements(noisy(1).take(420), {.seed = 1}));
+  EXPECT_THAT([&] { elements(noisy(4)); }, ThrowsMessage<Error>(HasSubstr("Row 901 ")));
 }
 
 TEST(Data, AnErrorReachesTheReader) {

@@ -34,3 +34,18 @@ def test_text_among_tensors_is_an_array():
 def test_a_transform_of_numbers_refuses_text():
     with pytest.raises(RuntimeError, match="transforms numbers, but got strings"):
         read(ds.NumpySlicesDataset(WORDS).map(ds.vision.Rescale(1, 0)))
+
+
+def test_a_batch_of_dicts_is_a_dict_of_batches():
+    samples = [{"ids": [i, i], "about": {"text": word}} for i, word in enumerate(WORDS)]
+    source = ds.GeneratorDataset(samples, "sample", shuffle=False)
+    [[batch]] = source.map(lambda row: row | {"next": row["ids"] + 1}).batch(4)
+    assert batch["next"].asnumpy().tolist() == [[i + 1] * 2 for i in range(4)]
+    assert batch["about"]["text"].tolist() == WORDS
+    [[first]] = read(source.batch(4, per_batch_map=lambda rows, _: rows[:1]))
+    assert first["ids"].tolist() == [[0, 0]]
+
+
+def test_unlike_dicts_cannot_be_batched():
+    with pytest.raises(RuntimeError, match="values for 'ids' differ"):
+        read(ds.GeneratorDataset([{"ids": [1]}, {"ids": [1, 2]}], "sample").batch(2))

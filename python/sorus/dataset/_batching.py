@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sorus._check import Check
-from sorus.dataset._columns import Column, as_array
+from sorus.dataset._columns import Column, as_rows
 from sorus.dataset._operations import as_values
 from sorus.dataset._stage import Rows, Stage, failure_of, name_of
 from sorus.errors import error
@@ -57,8 +57,7 @@ class Collator(Stage):
 
     def results(self, block: Sequence[Sequence[Column]], context: tuple[int, int]) -> Rows:
         columns = [
-            [array[row, ...] for array in map(as_array, parts) for row in range(len(array))]
-            for parts in zip(*block, strict=True)
+            [row for part in parts for row in as_rows(part)] for parts in zip(*block, strict=True)
         ]
         try:
             result = self._function(*columns, BatchInfo(*context))
@@ -81,11 +80,7 @@ def _stack(rows: Sequence[Any], subject: str) -> Any:
     try:
         return np.asarray(rows)
     except ValueError:
-        shapes = list(
-            dict.fromkeys(
-                getattr(row, "shape", None) or (len(row),) for row in rows if np.iterable(row)
-            )
-        )
+        shapes = list(dict.fromkeys(np.array(row, object).shape for row in rows))
         cause = f"{subject} rows of unlike shapes for one column, such as {shapes[:2]}."
         raise error(RuntimeError, cause, fix="resize or pad them to one shape.") from None
 

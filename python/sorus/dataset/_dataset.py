@@ -473,7 +473,7 @@ class Dataset:
 
     def output_types(self) -> list[np.dtype[Any]]:
         """Return NumPy's dtypes for the first row."""
-        return [array.dtype for row in self._first_rows(1) for array in row]
+        return [np.asarray(array).dtype for row in self._first_rows(1) for array in row]
 
     def _first_rows(self, count: int) -> list[list[Array]]:
         return list(TupleIterator(self.take(count), 1, output_numpy=True, is_probe=True))
@@ -490,7 +490,7 @@ def zip_datasets(datasets: Sequence[Dataset]) -> Dataset:
 
 
 def _datasets(caller: str, given: object) -> list[Dataset]:
-    listed = list(given) if isinstance(given, list | tuple) else [given]
+    listed: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
     if not listed or not all(isinstance(item, Dataset) for item in listed):
         raise Check(caller).refusal(TypeError, "datasets", given, "one or more datasets")
     return listed
@@ -549,5 +549,5 @@ class _Expander:
 
 
 def _common_shape(arrays: Sequence[Array]) -> list[int | None]:
-    axes = zip(*(array.shape for array in arrays), strict=False)
+    axes = zip(*(np.shape(array) for array in arrays), strict=False)
     return [sizes[0] if len(set(sizes)) == 1 else None for sizes in axes]

@@ -209,7 +209,9 @@ class _Reader(Stage):
 
     def _require_dtypes(self, values: Sequence[Any], index: int) -> None:
         for name, value, dtype in zip(self._columns, values, self._dtypes, strict=True):
-            if (given := _type_name(as_array(as_column(value, self.subject)).dtype)) != dtype:
+            if (
+                given := _type_name(np.asarray(as_array(as_column(value, self.subject))).dtype)
+            ) != dtype:
                 cause = f"{self.subject} {given} for {name!r} in row {index}, not {dtype}."
                 raise error(RuntimeError, cause, fix="convert it, or leave out column_types.")
 

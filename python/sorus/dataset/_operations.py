@@ -14,7 +14,7 @@ from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Array
 from sorus.dataset._codecs import UndecodableError
-from sorus.dataset._columns import Column, as_array
+from sorus.dataset._columns import Column, as_array, as_rows
 from sorus.dataset._columns import as_column as as_column
 from sorus.dataset._random import next_seed
 from sorus.dataset._stage import Rows, Stage, failure_of, name_of
@@ -79,11 +79,8 @@ class PythonStage(Stage):
         self.is_users = not all(map(_is_ours, functions))
 
     def results(self, block: Sequence[Column], context: bytes) -> Rows:
-        columns = [as_array(column) for column in block]
-        for row in range(len(columns[0])):
-            yield self._transform(tuple([column[row, ...] for column in columns]), context) or (
-                None,
-            )
+        for values in zip(*map(as_rows, block), strict=True):
+            yield self._transform(values, context) or (None,)
 
     def _transform(self, values: tuple[Any, ...], file: bytes) -> tuple[Any, ...]:
         for function in self._functions:

@@ -57,7 +57,8 @@ class _Channel:
         Pickler(head).dump(message)
         self._end.sendall(_LENGTH.pack(head.tell()) + head.getvalue())
         for tensor in tensors:
-            self._end.sendall(_memory(tensor))
+            memory: Any = _core.Memory(tensor)
+            self._end.sendall(memory)
 
     def receive(self) -> Any:
         fill = self._fill
@@ -65,7 +66,7 @@ class _Channel:
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, kind: Any) -> Tensor:
                 tensor = _core.empty_column(*kind)
-                fill(_memory(tensor))
+                fill(_core.Memory(tensor))
                 return tensor
 
         [length] = _LENGTH.unpack(fill(bytearray(_LENGTH.size)))
@@ -84,10 +85,6 @@ class _Channel:
                 raise EOFError
             rest = rest[count:]
         return buffer
-
-
-def _memory(tensor: Tensor) -> Any:
-    return _core.Memory(tensor)
 
 
 def _pair() -> tuple[socket.socket, socket.socket]:
@@ -120,7 +117,8 @@ def _serve(work: Callable[..., object], end: socket.socket, lifeline: socket.soc
     threading.Thread(target=end_with_parent, daemon=True).start()
     gc.freeze()  # so that the parent's objects are neither finalized here nor copied
     _core.set_thread_count(1)
-    np.random.seed()
+    # Fresh numbers, and a fresh lock: another thread may have held the old one at the fork.
+    np.random.set_bit_generator(np.random.MT19937())  # type: ignore[attr-defined]
     channel = _Channel(end)
     with suppress(EOFError, ConnectionError):
         while True:

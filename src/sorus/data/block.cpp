@@ -1,6 +1,7 @@
 #include "sorus/data/block.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "sorus/core/error.h"
@@ -73,8 +74,9 @@ bool joinable(const Block& a, const Block& b) {
 }
 
 std::string describe_rows(const Block& block, size_t column) {
-  const std::string_view text = block.content(column) == Content::Strings ? "strings" : "bytes";
-  return cat(block.is_text(column) ? text : to_text(block.columns[column].dtype()), " of shape ",
+  const std::array<std::string_view, 4> names{to_text(block.columns[column].dtype()), "strings",
+                                              "bytes", "dicts"};
+  return cat(names[static_cast<size_t>(block.content(column))], " of shape ",
              item_shape(block, column));
 }
 

@@ -8,8 +8,8 @@
 
 namespace sorus::data {
 
-// What a column's elements stand for. See Note [Text].
-enum class Content : uint8_t { Numbers, Strings, Bytes };
+// What a column's elements stand for. See Note [Text]. Dicts are bytes that only the host reads.
+enum class Content : uint8_t { Numbers, Strings, Bytes, Dicts };
 // By column. Those past its end hold numbers.
 using Contents = SmallVector<Content, 8>;
 
