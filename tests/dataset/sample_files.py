@@ -67,16 +67,17 @@ def masked_crc(data):
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
 
 
-def tfrecord(numbers):
-    def framed(i):
-        data = example(
-            id=[i], grid=[i, -1, 300, 2**31 - 1], score=[i / 4, 0.5], text=[b"row %d" % i],
-            words=[b"a", b"bcd"],
-        )  # fmt: skip
-        length = struct.pack("<Q", len(data))
-        return length + masked_crc(length) + data + masked_crc(data)
+def framed(data):
+    length = struct.pack("<Q", len(data))
+    return length + masked_crc(length) + data + masked_crc(data)
 
-    return b"".join(map(framed, numbers))
+
+def tfrecord(numbers):
+    def row(i):
+        grid, text = [i, -1, 300, 2**31 - 1], [b"row %d" % i]
+        return example(id=[i], grid=grid, score=[i / 4, 0.5], text=text, words=[b"a", b"bcd"])
+
+    return b"".join(framed(row(i)) for i in numbers)
 
 
 def put(path, content):
