@@ -42,7 +42,7 @@ struct Product {
   int64_t c_stride;
   const T* bias = nullptr;
   bool accumulate = false;
-  T scale = T(1);
+  T scale = 1;
   bool relu = false;  // applied last; not for complex numbers
 };
 
