@@ -112,17 +112,21 @@ class PythonSampler final : public data::Sampler {
 
 class StreamReader final : public data::Cursor {
  public:
-  using Plan = std::shared_ptr<const Callback>;
+  struct Plan {
+    std::shared_ptr<const Callback> stream;
+    Place place;
+  };
 
-  StreamReader(const Plan& stream, const data::Epoch& epoch) : epoch_(epoch) {
+  StreamReader(const Plan& plan, const data::Epoch& epoch) : plan_(plan), epoch_(epoch) {
     const Gil gil;
-    rows_.object = stream->call("rows");
-    subject_.object = stream->subject();
+    rows_.object = plan.stream->call("rows");
+    subject_.object = plan.stream->subject();
   }
 
   Block next(int64_t wanted) override {
     if (ready_.empty()) {
       const Gil gil;
+      const Scoped blame(pinned_place(), &plan_.place);
       ready_ = pull_rows(rows_.object, wanted, subject_.object, epoch_);
       std::ranges::reverse(ready_);
     }
@@ -130,6 +134,7 @@ class StreamReader final : public data::Cursor {
   }
 
  private:
+  const Plan& plan_;
   data::Epoch epoch_;
   Held<nb::object> rows_;
   Held<nb::object> subject_;
@@ -193,8 +198,8 @@ data::Dataset python_stream(data::Names columns, nb::handle stream) {
     const Gil gil;
     return data::Length{nb::cast<int64_t>(callback->call("count"))};
   };
-  return data::Dataset(
-      std::make_shared<data::StageOf<StreamReader>>(std::move(columns), measure, callback));
+  return data::Dataset(std::make_shared<data::StageOf<StreamReader>>(
+      std::move(columns), measure, StreamReader::Plan{callback, here()}));
 }
 
 }  // namespace sorus::python

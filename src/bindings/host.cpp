@@ -129,7 +129,8 @@ void bind_host(nb::module_& module) {
     host() = {locate, describe, unlock, relock, warn_in_python};
   });
   module.def("users_line", []() -> std::pair<std::string, int> {
-    const Site site = locate();
+    Site site = locate();
+    if (!site) site = here().site;  // a data pipeline's thread has only the line that it pinned
     if (!site) return {"<unknown>", 0};
     const SourceLine line = describe(site);
     return {line.file, line.number};

@@ -143,6 +143,12 @@ def test_an_iterator_can_resume():
     assert [[x.item() for [x] in iterator] for _ in range(2)] == [[1, 2], [0, 1, 2]]
 
 
+def test_an_odd_sample_is_named_despite_the_shuffle():
+    source = ds.GeneratorDataset([np.zeros(2 + (i == 5)) for i in range(30)], "x").map(abs)
+    with pytest.raises(RuntimeError, match=r"samples (5 and|\d+ and 5\.)"):
+        list(source.batch(30))
+
+
 @pytest.mark.parametrize(
     ("make", "kind", "message"),
     [

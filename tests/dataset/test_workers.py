@@ -85,7 +85,7 @@ def test_processes_may_use_operators_and_send_any_column(rows):
 @pytest.mark.parametrize(
     ("fail", "message"),
     [
-        (lambda: 1 / 0, r"ZeroDivisionError.*row 9"),
+        (lambda: 1 / 0, r"ZeroDivisionError.*row 9.*At: \S*test_workers"),
         (lambda: os.kill(os.getpid(), signal.SIGKILL), "source Rows ended with signal 9"),
         (lambda: os._exit(3), "exit code 3"),
     ],

@@ -132,6 +132,7 @@ class _Reader(Stage):
         self.subject = f"The source {name_of(source)} gave"
         self.collate: Callable[..., Any] | None = None
         self._maker = source
+        self._epochs = 0
         self._source = replayable(source)
         self._columns = columns
         self._dtypes = [_type_name(dtype) for dtype in dtypes or ()]
@@ -164,6 +165,7 @@ class _Reader(Stage):
         return stacked(as_values(result), self.subject)
 
     def rows(self) -> Rows:
+        self._epochs += 1
         return map(self._row, self._items(), itertools.count())
 
     def count(self) -> int:
@@ -186,7 +188,7 @@ class _Reader(Stage):
         if self._count is None:
             self._count = index
         elif self._count and not index:
-            cause = f"{self.subject} {self._count} rows once, and in this epoch gives 0."
+            cause = f"{self.subject} {self._count} rows once, but 0 in epoch {self._epochs}."
             warn(cause, fix="make it start afresh each time, as by a reset in __iter__.")
 
     def _failed(self, failure: Exception, index: int) -> RuntimeError:

@@ -61,8 +61,8 @@ class ImageFolderDataset(Dataset):
             raise _no_images(self.dataset_dir, list(folders), classes, endings)
         _warn_of_classes(list(folders), classes, numbered=not class_indexing)
 
-        rows = sampled(_core.Source.of_files(files, labels), self.sampler)
-        rows = rows.map(Decode(), "image") if self.decode else rows
+        rows = sampled(_core.Source.of_files(files, labels), self.sampler, num_parallel_workers)
+        rows = rows.map(Decode(), "image", None, num_parallel_workers) if self.decode else rows
         super().__init__(rows._pipeline, rows)
         self._classes = classes
 

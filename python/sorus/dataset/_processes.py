@@ -129,7 +129,7 @@ def _answer(work: Callable[..., object], request: tuple[Any, ...]) -> tuple[obje
     try:
         return _core.on_cpu(work, *request), None
     except Exception as failure:
-        kind = type(failure) if type(failure).__module__ == "builtins" else RuntimeError
+        kind = type(failure) if hasattr(failure, "_sorus_explained") else RuntimeError
         trace = traceback.format_exception(failure.__cause__) if failure.__cause__ else []
         return None, (kind, str(failure), "".join(trace).rstrip())
 
@@ -154,8 +154,9 @@ class _Worker:
         if failed is None:
             return result
         kind, message, trace = failed
-        failure = kind(message)
-        failure._sorus_explained = True
+        # The line that the worker blamed is not the one that made the stage.
+        described, _, fix = message.partition("\n  Fix: ")
+        failure = error(kind, described.partition("\n  At: ")[0], fix=fix or "correct the data.")
         raise failure from (WorkerError(f"in a worker process:\n{trace}") if trace else None)
 
     def _death(self, name: str) -> RuntimeError:

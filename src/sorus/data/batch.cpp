@@ -11,6 +11,14 @@
 namespace sorus::data {
 namespace {
 
+// A note on where the first rows of two blocks come from.
+std::string origins(const Block& a, const Block& b) {
+  if (!b.file.empty()) return cat("They come from '", a.file, "' and '", b.file, "'.");
+  if (!a.samples.defined() || !b.samples.defined()) return "";
+  return cat("They are the source's samples ", *a.samples.data<int64_t>(), " and ",
+             *b.samples.data<int64_t>(), ".");
+}
+
 // Makes the columns of a batch from its rows.
 class Stacker {
  public:
@@ -66,9 +74,7 @@ class Stacker {
             .note("Row ", std::max<int64_t>(first_row, 0), " of this ",
                   first_row < 0 ? "batch" : "epoch", " is ", describe_rows(first, column),
                   ", but row ", row, " is ", describe_rows(later, column), ".")
-            .note(later.file.empty()
-                      ? ""
-                      : cat("They come from '", first.file, "' and '", later.file, "'."))
+            .note(origins(first, later))
             .fix(is_one_type ? "resize or pad them to one shape before batch."
                              : "give them one dtype with TypeCast before batch.");
       }

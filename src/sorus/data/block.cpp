@@ -96,6 +96,10 @@ Block take_front(Block& block, int64_t rows) {
   const int64_t left = block.rows() - rows;
   if (left <= 0) return std::exchange(block, {});
   Block front{{}, block.file, block.contents};
+  if (block.samples.defined()) {
+    front.samples = window(block.samples, {rows});
+    block.samples = window(block.samples, {left}, rows);
+  }
   for (Tensor& column : block.columns) {
     front.columns.push_back(window(column, with_rows(column, rows)));
     column = window(column, with_rows(column, left), rows * row_elements(column));

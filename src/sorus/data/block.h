@@ -22,6 +22,8 @@ struct Block {
   // For errors to name: the file that a block of one row was read from, if it had one to itself.
   std::string file{};   // NOLINT(readability-redundant-member-init): so that it may be left out
   Contents contents{};  // NOLINT(readability-redundant-member-init)
+  // For errors too: each row's index in its source (int64), until a stage loses track of them.
+  Tensor samples{};  // NOLINT(readability-redundant-member-init)
 
   Content content(size_t i) const { return i < contents.size() ? contents[i] : Content::Numbers; }
   bool is_text(size_t i) const { return content(i) != Content::Numbers; }

@@ -67,7 +67,10 @@ class Projector final : public Cursor {
 
   Block next(int64_t wanted) override {
     const Block block = input_->next(wanted);
-    return block.empty() ? block : columns_at(block, plan_.positions);
+    if (block.empty()) return {};
+    Block kept = columns_at(block, plan_.positions);
+    kept.samples = block.samples;
+    return kept;
   }
 
  private:

@@ -30,7 +30,7 @@ class Selector final : public Cursor {
       position_ += rows;
       const Block run = take_front(incoming_, rows);
       if (!is_kept) continue;
-      Block kept{{}, run.file};
+      Block kept{{}, run.file, {}, run.samples};
       for (size_t i = 0; i < plan_.columns; ++i) kept.add(run, i);
       return kept;
     }

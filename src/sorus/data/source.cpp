@@ -29,6 +29,12 @@ void gather(const Tensor& column, std::span<const int64_t> indices, std::byte* o
   }
 }
 
+Tensor as_column(std::span<const int64_t> indices) {
+  Tensor column = Tensor::empty({std::ssize(indices)}, DType::Int64);
+  std::ranges::copy(indices, column.data<int64_t>());
+  return column;
+}
+
 class TensorSource final : public Source {
  public:
   TensorSource(Names names, Block all) : names_(std::move(names)), all_(std::move(all)) {
@@ -63,11 +69,7 @@ class IndexSource final : public Source {
 
   Names columns() const override { return {"index"}; }
   int64_t size() const override { return size_; }
-  Block read(std::span<const int64_t> indices) const override {
-    const Tensor column = Tensor::empty({std::ssize(indices)}, DType::Int64);
-    std::ranges::copy(indices, column.data<int64_t>());
-    return {{column}};
-  }
+  Block read(std::span<const int64_t> indices) const override { return {{as_column(indices)}}; }
 
  private:
   int64_t size_;
@@ -102,6 +104,7 @@ class SourceReader final : public Cursor {
     for (; !indices.empty(); indices = indices.subspan(blocks.back().rows())) {
       epoch_.throw_if_cancelled();
       blocks.push_back(source_.read(indices));
+      blocks.back().samples = as_column(indices.first(blocks.back().rows()));
     }
     return blocks;
   }
