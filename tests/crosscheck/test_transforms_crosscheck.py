@@ -1,92 +1,105 @@
-"""Transforms give MindSpore's values in MindSpore's structures, and steps its number of passes."""
+"""Transforms give MindSpore's shapes, dtypes and values, within the bound beside each."""
 
-import json
-
+import numpy as np
 import pytest
 
 pytestmark = pytest.mark.crosscheck
 
-# MindSpore compiles from source, so the program runs from a file.
 PROGRAM = """
-import itertools, json
+import io, sys
 import numpy as np
-import mindspore as ms
-from mindspore import Parameter, ParameterTuple, Tensor, nn, ops
+from PIL import Image
+from mindspore.dataset.transforms import *
+from mindspore.dataset.vision import *
 
-rng = np.random.default_rng(0)
-def normal(*shape): return Tensor(rng.normal(size=shape).astype(np.float32))
-def plain(value):
-    if isinstance(value, Tensor):
-        return {"shape": list(value.shape), "values": value.asnumpy().ravel().tolist()}
-    return [plain(item) for item in value]
-
-a, b, s = normal(2, 3), normal(3), normal(2, 3)
-w = Parameter(normal(3), name="w")
-weights = ParameterTuple([w])
-def one(x, y): return ops.tanh(x * y) * w
-def two(x, y): return ops.sin(x * y), (x * x).sum()
-
-found = {}
-for flags in itertools.product([False, True], repeat=3):
-    found[f"GradOperation{flags}"] = ops.GradOperation(*flags)(one, weights)(a, b, *[s] * flags[2])
-for name, positions, aux in itertools.product(["jacrev", "jacfwd"], [1, (0, 1)], [False, True]):
-    found[f"{name} {positions} {aux}"] = getattr(ms, name)(two, positions, aux)(a, b)
-found["sens"] = ms.value_and_grad(two, 1, has_aux=True, sens_param=True)(a, b, s)
-found["vjp"] = ms.vjp(one, a, b, weights=weights)[1](s)
-found["jvp"] = ms.jvp(two, (a, b), (s, b), has_aux=True)
-found["Vjp"], found["Jvp"] = nn.Vjp(one)(a, b, s), nn.Jvp(one)(a, b, (s, b))
-found["vmap"] = ms.vmap(two, (1, 0), (1, 0))(a, b)
-found["vmap of grad"] = ms.vmap(ms.grad(two, (0, 1)), (0, None))(a, b)
-found["global norm"] = ops.clip_by_global_norm([a, b], 0.7)
-found["norm"] = ops.clip_by_norm([a.abs(), b.abs()], 0.7, 3.0)
-
-class Net(nn.Cell):
-    def __init__(self):
-        super().__init__()
-        weight = Tensor(np.arange(9, dtype=np.float32).reshape(3, 3) / 9)
-        self.dense = nn.Dense(3, 3, weight, "ones")
-        self.norm = nn.BatchNorm1d(3)
-    def construct(self, x):
-        return (self.norm(self.dense(x)) ** 3).sum()
-
-class Step(nn.Cell):
-    def __init__(self, set_grad):
-        super().__init__()
-        self.net = Net().set_train().set_grad(set_grad)
-        self.weights = ParameterTuple(self.net.trainable_params())
-        self.optimizer = nn.SGD(self.weights, 0.01)
-        self.grad = ops.GradOperation(get_by_list=True)
-    def construct(self, x):
-        loss = self.net(x)
-        return ops.depend(loss, self.optimizer(self.grad(self.net, self.weights)(x)))
-
-class JitStep(Step):
-    @ms.jit
-    def construct(self, x):
-        loss = self.net(x)
-        return ops.depend(loss, self.optimizer(self.grad(self.net, self.weights)(x)))
-
-for mode, kind, set_grad in itertools.product([1, 0], [Step, JitStep], [False, True]):
-    ms.set_context(mode=mode)
-    step = kind(set_grad)
-    losses = [step(normal(5, 3)) for _ in range(3)]
-    found[f"{kind.__name__} {mode} {set_grad}"] = [*losses, *step.net.get_parameters()]
-json.dump({name: plain(value) for name, value in found.items()}, open("results.json", "w"))
+noise = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
+pil = Image.fromarray(noise).resize((61, 43), Image.BICUBIC)
+x = np.array(pil)
+grey, real = x[..., 0].copy(), x.astype("f4") / 255
+boxes = lambda: np.array([[3, 5, 20, 9, 1], [30, 20, 11, 21, 2]], "f4")
+corners = [[0, 0], [60, 0], [60, 42], [0, 42]], [[5, 3], [52, 8], [58, 40], [2, 35]]
+pil.save("a.jpg"), pil.save("a.png"), pil.convert("L").save("grey.jpg")
+pil.convert("RGBA").save("alpha.png"), pil.convert("P").save("palette.png")
+pil.convert("CMYK").save("cmyk.jpg"), pil.save("steps.jpg", progressive=True)
+arrays = {}
+for i, case in enumerate(sys.argv[2:]):
+    result = eval(case)
+    for j, part in enumerate(result if isinstance(result, tuple) else [result]):
+        arrays[f"{i} {j} {'PIL' if isinstance(part, Image.Image) else 'array'}"] = np.array(part)
+np.savez(sys.argv[1], **arrays)
 """
 
+# By the largest difference that is allowed in 99% of the values.
+CASES = {
+    0: """
+        Decode()(read_file("a.jpg")); Decode()(read_file("grey.jpg"))
+        Decode(True)(read_file("a.jpg")); Decode()(read_file("steps.jpg"))
+        Decode()(read_file("alpha.png")); Decode()(read_file("palette.png"))
+        read_image("a.png"); read_image("grey.jpg"); read_image("a.jpg", ImageReadMode.COLOR)
+        Resize(20)(x); Resize((70, 50))(x); Resize(20, Inter.NEAREST)(x); Resize(20)(pil)
+        Resize((70, 30), Inter.BICUBIC)(pil); Resize(20, Inter.NEAREST)(pil)
+        Resize(20, Inter.NEAREST)(pil.convert("P")); Resize(20, Inter.ANTIALIAS)(pil)
+        CenterCrop(20)(x); CenterCrop(20)(pil); CenterCrop((50, 64))(x)
+        CenterCrop((50, 64))(pil); Crop((3, 4), (5, 6))(x); ResizedCrop(1, 2, 30, 20, 25)(x)
+        HorizontalFlip()(x); VerticalFlip()(grey); RandomHorizontalFlip(1)(pil)
+        RandomVerticalFlip(1)(x, grey); Pad((1, 2, 3, 4), (7, 8, 9))(x)
+        Pad((2, 3), 0, Border.EDGE)(x); Pad(3, 5)(pil); Pad(5, 0, Border.REFLECT)(x)
+        Pad(70, 0, Border.SYMMETRIC)(grey); PadToSize(70)(x); RandomCrop((45, 63), 1)(x)
+        FiveCrop(20)(pil); TenCrop((9, 20), True)(pil); RandomResizedCrop(20, (2, 2))(x)
+        RandomResizedCrop(20, (2, 2))(pil)
+        RandomCropDecodeResize(20, (2, 2))(read_file("a.jpg")); SlicePatches(2, 3)(x)
+        SlicePatches(2, 3, SliceMode.DROP)(x); Erase(3, 4, 41, 6, (1, 2, 3))(x); Rotate(30)(x)
+        Rotate(100, expand=True)(x); Rotate(20, center=(9, 5))(x)
+        RandomRotation((30, 30))(pil); Affine(15, (0.1, -0.2), 1.2, (10, 5))(x)
+        RandomAffine((20, 20), (0.1, 0.1), (0.8, 0.8), (5, 5))(x)
+        Perspective(*corners, Inter.NEAREST)(x); Invert()(x); Invert()(pil)
+        Solarize((50, 150))(x); Solarize(99)(x); Posterize(3)(x); Equalize()(x)
+        Equalize()(pil); Grayscale()(pil); Grayscale(3)(pil); RandomGrayscale(1)(pil)
+        AdjustBrightness(1.3)(x); AdjustBrightness(0.7)(pil); AdjustGamma(0.6, 1.1)(x)
+        AdjustGamma(0.6, 1.1)(pil); ConvertColor(ConvertMode.COLOR_BGR2GRAY)(x)
+        ConvertColor(ConvertMode.COLOR_RGB2BGRA)(x)
+        ConvertColor(ConvertMode.COLOR_GRAY2RGB)(grey); OneHot(4)(np.array([[1], [3]], "i4"))
+        PadEnd([50, 3], 9)(grey); Slice([0, -1], 1)(grey); Unique()(grey)
+        Mask(Relational.GE, 99)(x); Fill(2.7)(grey); Duplicate()(grey)
+        Concatenate(0, grey[0])(grey[1], grey[2]); ToNumpy()(pil); ToPIL()(grey)
+        RandomHorizontalFlipWithBBox(1)(x, boxes()); RandomVerticalFlipWithBBox(1)(x, boxes())
+        RandomCropWithBBox((45, 63), 1)(x, boxes())
+        BoundingBoxAugment(Invert(), 1)(x.copy(), boxes())""",
+    1e-4: """
+        ToTensor()(x); ToTensor()(grey); ToTensor()(pil); NormalizePad([1], [4], is_hwc=False)(x)
+        OneHot(4, 0.1)(np.array(2)); RgbToHsv(True)(real); HsvToRgb(True)(real)
+        Resize(20)(real); AdjustContrast(1.4)(real); AdjustSaturation(0.3)(real)
+        AdjustGamma(0.6, 1.1)(real); ResizeWithBBox((20, 30))(x, boxes())
+        RandomResizedCropWithBBox(20, (2, 2))(x, boxes()); GaussianBlur((5, 3), (1, 2))(real)
+        Rotate(30, Inter.LINEAR)(real)""",
+    1: """
+        Resize(20, Inter.CUBIC)(x); Resize(20, Inter.AREA)(x); AutoContrast(5.0, [0])(x)
+        AutoContrast()(pil); AdjustContrast(1.4)(x); AdjustContrast(0.6)(pil)
+        AdjustSaturation(1.4)(x); AdjustSaturation(0.6)(pil); AdjustSharpness(1.8)(x)
+        RandomSharpness((1.8, 1.8))(pil); RandomColor((0.5, 0.5))(x)
+        RandomSharpness((0.3, 0.3))(x); GaussianBlur(5)(x); GaussianBlur((3, 7))(x)
+        Rotate(30, Inter.LINEAR)(x); Rotate(30, Inter.CUBIC)(x); Perspective(*corners)(x)
+        RandomColorAdjust((1.2, 1.2))(x); read_image("a.jpg", ImageReadMode.GRAYSCALE)
+        Decode()(read_file("cmyk.jpg"))""",
+    8: "AdjustHue(0.2)(x); AdjustHue(-0.3)(x); AdjustHue(0.1)(pil)",
+}
 
-def approximately(value):
-    if isinstance(value, list):
-        return [approximately(item) for item in value]
-    return {"shape": value["shape"], "values": pytest.approx(value["values"], rel=1e-3, abs=1e-4)}
 
-
-def test_transforms_follow_mindspore(in_mindspore, in_sorus, tmp_path):
-    (tmp_path / "program.py").write_text(PROGRAM)
-
-    def results(run):
-        run("import program")
-        return json.loads((tmp_path / "results.json").read_text())
-
-    ours, theirs = results(in_sorus), results(in_mindspore)
-    assert [name for name in theirs if ours[name] != approximately(theirs[name])] == []
+def test_transforms(in_mindspore, in_sorus, tmp_path):
+    bounds = {
+        case.strip(): bound
+        for bound, cases in CASES.items()
+        for case in cases.strip().replace("\n", ";").split(";")
+    }
+    in_sorus(PROGRAM, "ours", *bounds)
+    in_mindspore(PROGRAM, "theirs", *bounds)
+    faults = []
+    with np.load(tmp_path / "ours.npz") as ours, np.load(tmp_path / "theirs.npz") as theirs:
+        assert list(ours) == list(theirs)
+        for name, expected in theirs.items():
+            case, result = list(bounds)[int(name.split()[0])], ours[name]
+            if (result.shape, result.dtype) != (expected.shape, expected.dtype):
+                faults.append((case, result.shape, result.dtype, expected.shape, expected.dtype))
+            elif (gap := np.quantile(abs(result - expected.astype(float)), 0.99)) > bounds[case]:
+                faults.append((case, gap))
+    assert not faults, "\n".join(map(str, faults))

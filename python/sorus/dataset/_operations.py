@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -12,11 +11,10 @@ import numpy as np
 
 from sorus import _core
 from sorus._check import Check
-from sorus._tensor import Array
-from sorus.dataset._codecs import UndecodableError
-from sorus.dataset._columns import Column, as_array, as_rows
+from sorus.dataset._columns import Column, as_rows
 from sorus.dataset._columns import as_column as as_column
-from sorus.dataset._random import next_seed
+from sorus.dataset._native import NativeTransform as NativeTransform
+from sorus.dataset._native import Transform, settle_image_kinds
 from sorus.dataset._stage import Rows, Stage, failure_of, name_of
 from sorus.errors import error
 
@@ -28,23 +26,12 @@ def as_values(result: object) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
-class NativeTransform(ABC):
-    """A transform that the engine runs. Calling it transforms one array at once."""
-
-    @abstractmethod
-    def _native(self) -> _core.Transform:
-        """Make the engine's transform, whose errors will blame the user's current line."""
-
-    def __call__(self, data: Any) -> Array:
-        [result] = self._native()([as_column(data, f"{type(self).__name__} got")], next_seed())
-        return as_array(result)
-
-
 class Compose:
     """Applies transforms and Python functions one after another."""
 
     def __init__(self, transforms: Sequence[Operation]) -> None:
         self.transforms = flatten(transforms)
+        self._suits_threads = all(map(_is_ours, self.transforms))
 
     def __call__(self, *data: Any) -> Any:
         for transform in self.transforms:
@@ -57,7 +44,7 @@ def flatten(operations: object) -> list[Operation]:
         return flatten(operations.transforms)
     if isinstance(operations, list | tuple):
         return [operation for item in operations for operation in flatten(item)]
-    if isinstance(operations, type) and issubclass(operations, NativeTransform):
+    if isinstance(operations, type) and issubclass(operations, Transform):
         name = operations.__name__
         cause = f"{name} is a class, but a transform is an instance of one."
         raise error(TypeError, cause, fix=f"write {name}(...), with brackets.")
@@ -86,8 +73,6 @@ class PythonStage(Stage):
         for function in self._functions:
             try:
                 values = as_values(function(*values))
-            except UndecodableError as failure:
-                raise failure.explained(_origin(file)) from None
             except Exception as failure:
                 raise _failed(function, self._caller, values, failure, file) from failure
         return values
@@ -113,7 +98,8 @@ class Measurement(PythonStage):
 
 
 def _is_ours(function: Operation) -> bool:
-    return str(getattr(function, "__module__", "")).startswith("sorus.")
+    is_ours = str(getattr(function, "__module__", "")).startswith("sorus.")
+    return is_ours and getattr(function, "_suits_threads", True)
 
 
 def _origin(file: bytes) -> str:
@@ -140,7 +126,7 @@ def lower(operations: object) -> tuple[list[_core.Transform], list[PythonStage]]
     """Return the engine's transforms, and the Python stages that must be kept alive for them."""
     transforms: list[_core.Transform] = []
     stages: list[PythonStage] = []
-    flat: list[Any] = flatten(operations)
+    flat: list[Any] = settle_image_kinds(flatten(operations))
     for is_native, run in groupby(flat, _is_native):
         if is_native:
             transforms += [operation._native() for operation in run]

@@ -1,8 +1,12 @@
-// Rescale and Normalize. Both are x * scale + shift, and so is any run of them.
+// Rescale and Normalize are x * scale + shift, and so is any run of them. Its one pass can also
+// move the channels to the front, for HWC2CHW and ToTensor.
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -54,18 +58,76 @@ void map_pixels(const T* in, float* out, int64_t count, const Lines& lines) {
   }
 }
 
+Dims channels_first(Dims shape) {
+  const int64_t channels = shape.back();
+  shape.pop_back();
+  shape.insert(shape.size() - 2, channels);
+  return shape;
+}
+
+// Writes `map(channel)(x)` for each x of (..., height, width, channels), with the channels first.
+template <class T, class Out, class Map>
+void transpose(const Tensor& rows, Out* out, const Map& map) {
+  const int64_t channels = rows.shape().back();
+  const int64_t pixels = product(rows.shape(), rows.rank() - 3, rows.rank() - 1);
+  for (int64_t image = 0; image < rows.numel(); image += pixels * channels) {
+    for (int64_t channel = 0; channel < channels; ++channel, out += pixels) {
+      const T* in = rows.data<T>() + image + channel;
+      const auto value = map(channel);
+      int64_t i = 0;
+      if constexpr (std::is_same_v<T, uint8_t> && std::endian::native == std::endian::little) {
+        // Words that overlap load 4 pixels of a channel at once, without shuffling bytes.
+        for (; channels == 3 && i + 4 < pixels; i += 4) {
+          std::array<int32_t, 4> words;
+#pragma GCC unroll 4
+          for (int k = 0; k < 4; ++k) std::memcpy(&words[k], in + 3 * (i + k), sizeof(int32_t));
+#pragma omp simd
+          for (int k = 0; k < 4; ++k) out[i + k] = value(words[k] & 0xFF);
+        }
+      }
+      for (; i < pixels; ++i) out[i] = value(in[i * channels]);
+    }
+  }
+}
+
+class HwcToChw final : public ColumnTransform {
+  const char* name() const override { return "HWC2CHW"; }
+
+  Tensor transform(const Tensor& rows) const override {
+    require_images(rows);
+    if (rows.rank() == 3) return rows;
+    if (rows.shape().back() == 1) return window(rows, channels_first(rows.shape()));
+    Tensor result = Tensor::empty(channels_first(rows.shape()), rows.dtype());
+    visit_dtype(rows.dtype(), [&]<class T>() {
+      transpose<T>(rows, result.data<T>(), [](int64_t) { return [](T x) { return x; }; });
+    });
+    return result;
+  }
+};
+
+enum class Order : uint8_t { Kept, AsHwcToChw, AsToTensor };
+
 class Affine final : public ColumnTransform {
  public:
-  Affine(Lines lines, Channels channels) : lines_(std::move(lines)), channels_(channels) {}
+  Affine(Lines lines, Channels channels, Order order = Order::Kept)
+      : lines_(std::move(lines)), channels_(channels), order_(order) {}
 
   TransformPtr fused_with(const Transform& next) const override {
+    if (dynamic_cast<const HwcToChw*>(&next) != nullptr) {
+      if (order_ != Order::Kept || channels_ == Channels::BeforeHeight) return nullptr;
+      auto fused = std::make_shared<Affine>(*this);
+      fused->order_ = Order::AsHwcToChw;
+      return fused;
+    }
     const auto* then = dynamic_cast<const Affine*>(&next);
-    if (then == nullptr) return nullptr;
+    if (then == nullptr || then->order_ != Order::Kept) return nullptr;
+    if (order_ != Order::Kept && then->channels_ == Channels::Last) return nullptr;
     const bool same_channels = channels_ == then->channels_ && lines_.size() == then->lines_.size();
     if (!same_channels && !ignores_channels() && !then->ignores_channels()) return nullptr;
 
     // Starts as the one that checks its input, whose line an error should blame.
     auto fused = std::make_shared<Affine>(ignores_channels() ? *then : *this);
+    fused->order_ = order_;
     for (size_t i = 0; i < fused->lines_.size(); ++i) {
       const Line& first = lines_[i % lines_.size()];
       const Line& second = then->lines_[i % then->lines_.size()];
@@ -76,18 +138,32 @@ class Affine final : public ColumnTransform {
 
  private:
   bool ignores_channels() const { return channels_ == Channels::Ignored; }
-  const char* name() const override { return ignores_channels() ? "Rescale" : "Normalize"; }
+  const char* name() const override {
+    if (order_ == Order::AsToTensor) return "ToTensor";
+    return !ignores_channels() ? "Normalize" : order_ == Order::Kept ? "Rescale" : "HWC2CHW";
+  }
 
   Tensor transform(const Tensor& rows) const override {
     if (is_complex(rows.dtype())) {
       throw runtime_error(name(), " needs real numbers, but got ", rows.dtype(), ".")
           .fix("take the real part or the magnitude first.");
     }
-    if (!ignores_channels()) require_images(rows);
-    const int64_t plane = lines_.size() == 1 ? rows.numel() : channel_stride(rows);
-    Tensor result = Tensor::empty(rows.shape(), DType::Float32);
+    if (!ignores_channels() || order_ != Order::Kept) require_images(rows);
+    const bool transposes = order_ != Order::Kept && rows.rank() > 3;
+    Dims shape = transposes ? channels_first(rows.shape()) : rows.shape();
+    if (order_ == Order::AsToTensor && !transposes) shape.insert(1, 1);
+    const int64_t plane = lines_.size() == 1
+                              ? rows.numel()
+                              : channel_stride(channels_ == Channels::Last ? rows.shape() : shape);
+    Tensor result = Tensor::empty(shape, DType::Float32);
     visit_dtype(rows.dtype(), [&]<class T>() {
-      if (plane == 1) {
+      if (transposes && rows.shape().back() > 1) {
+        transpose<T>(rows, result.data<float>(), [&](int64_t channel) {
+          const Line& line = lines_[channel % lines_.size()];
+          return [scale = static_cast<float>(line.scale), shift = static_cast<float>(line.shift)](
+                     auto x) { return convert<float>(x) * scale + shift; };
+        });
+      } else if (plane == 1) {
         map_pixels(rows.data<T>(), result.data<float>(), rows.numel(), lines_);
       } else {
         map_planes(rows.data<T>(), result.data<float>(), rows.numel(), plane, lines_);
@@ -97,29 +173,36 @@ class Affine final : public ColumnTransform {
   }
 
   // Throws unless the images have a channel for each line.
-  int64_t channel_stride(const Tensor& rows) const {
+  int64_t channel_stride(const Dims& shape) const {
     const bool is_hwc = channels_ == Channels::Last;
-    const size_t axis = rows.rank() - (is_hwc ? 1 : 3);
-    const int64_t channels = rows.rank() == 3 ? 1 : rows.size(axis);
+    const size_t axis = shape.size() - (is_hwc ? 1 : 3);
+    const int64_t channels = shape.size() == 3 ? 1 : shape[axis];
     if (channels != std::ssize(lines_)) {
       throw runtime_error("Normalize has ", lines_.size(), " means, but an image of shape ",
-                          row_shape(rows), " has ", channels,
+                          Dims(shape.begin() + 1, shape.end()), " has ", channels,
                           channels == 1 ? " channel" : " channels", " when read as ",
                           is_hwc ? "HWC." : "CHW.")
           .fix("give one mean and one std for each channel, or pass is_hwc=",
                is_hwc ? "False if the channels come first." : "True if the channels come last.");
     }
-    return product(rows.shape(), axis + 1, rows.rank());
+    return product(shape, axis + 1, shape.size());
   }
 
   Lines lines_;
-  Channels channels_;
+  Channels channels_;  // Last is read before the channels move, and BeforeHeight after
+  Order order_;
 };
 
 }  // namespace
 
 TransformPtr rescale(double scale, double shift) {
   return std::make_shared<Affine>(Lines{{scale, shift}}, Channels::Ignored);
+}
+
+TransformPtr hwc_to_chw() { return std::make_shared<HwcToChw>(); }
+
+TransformPtr to_tensor() {
+  return std::make_shared<Affine>(Lines{{1 / 255.0, 0}}, Channels::Ignored, Order::AsToTensor);
 }
 
 TransformPtr normalize(const std::vector<double>& mean, const std::vector<double>& deviation,

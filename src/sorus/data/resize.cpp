@@ -2,92 +2,121 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numbers>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "sorus/core/element.h"
-#include "sorus/core/error.h"
 
 namespace sorus::data {
 namespace {
 
 using enum Interpolation;
 
-// The pixels along one axis that make an output pixel, and how much each counts.
+// A pixel along one axis, and how much it counts towards an output pixel.
 struct Tap {
   int64_t source;
   double weight;
 };
 using Taps = std::vector<Tap>;
-using Axis = std::vector<Taps>;
 
-double cubic(double x, double a) {
-  x = std::abs(x);
-  if (x < 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
-  return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
-}
+// The taps of all output pixels, `each` for every one.
+struct Axis {
+  int64_t size, each;
+  Taps taps{};  // NOLINT(readability-redundant-member-init)
+  int64_t least = std::numeric_limits<int64_t>::max(), most = 0;
+
+  int64_t reach() const { return most - least + 1; }
+};
 
 double sinc(double x) {
   return x == 0 ? 1 : std::sin(x * std::numbers::pi) / (x * std::numbers::pi);
 }
 
+bool is_pillow_filter(Interpolation kind) {
+  return kind == kLanczos || kind == kPilCubic || kind == kPilLinear;
+}
+
+double pillow_reach(Interpolation kind, double scale) {
+  return (kind == kLanczos ? 3 : kind == kPilCubic ? 2 : 1) * std::max(scale, 1.0);
+}
+
 // Pillow widens its filter by the scale, and leaves out what lies beyond the border.
-Taps pillow_taps(Interpolation kind, double i, double scale, int64_t size) {
-  const double stretch = std::max(scale, 1.0);
+void pillow_taps(Interpolation kind, double i, double scale, int64_t size, Taps& taps) {
   const double centre = (i + 0.5) * scale;
-  const double reach = (kind == kLanczos ? 3 : 2) * stretch;
+  const double reach = pillow_reach(kind, scale);
   const int64_t end = std::min(size, static_cast<int64_t>(std::floor(centre + reach + 0.5)));
-  Taps taps;
   double total = 0;
   for (auto j = static_cast<int64_t>(std::max(centre - reach + 0.5, 0.0)); j < end; ++j) {
-    const double x = (static_cast<double>(j) + 0.5 - centre) / stretch;
-    taps.push_back({j, kind == kLanczos ? sinc(x) * sinc(x / 3) : cubic(x, -0.5)});
+    const double x = (static_cast<double>(j) + 0.5 - centre) / std::max(scale, 1.0);
+    taps.push_back({j, kind == kLanczos    ? sinc(x) * sinc(x / 3)
+                       : kind == kPilCubic ? cubic_weight(x, -0.5)
+                                           : std::max(1 - std::abs(x), 0.0)});
     total += taps.back().weight;
   }
   for (Tap& tap : taps) tap.weight /= total;
-  return taps;
 }
 
-Taps covered_taps(double i, double scale) {
+void covered_taps(double i, double scale, Taps& taps) {
   const double start = i * scale;
-  Taps taps;
   for (auto j = static_cast<int64_t>(start); static_cast<double>(j) < start + scale; ++j) {
     const auto left = static_cast<double>(j);
     const double covered = std::min(left + 1, start + scale) - std::max(left, start);
     if (covered > 1e-3) taps.push_back({j, covered / scale});
   }
-  return taps;
 }
 
-Taps opencv_taps(Interpolation kind, double i, double scale) {
-  const auto corner = static_cast<int64_t>(i * scale);
-  if (kind == kNearest) return {{corner, 1}};
-  if (kind == kArea) {  // of an image that grows
+void narrow_taps(Interpolation kind, double i, double scale, Taps& taps) {
+  const auto corner = static_cast<int64_t>((kind == kPilNearest ? i + 0.5 : i) * scale);
+  if (kind == kNearest || kind == kPilNearest) {
+    taps = {{corner, 1}};
+  } else if (kind == kArea) {  // of an image that grows
     const double beyond = std::max(i + 1 - static_cast<double>(corner + 1) / scale, 0.0);
     const double share = beyond - std::floor(beyond);
-    return {{corner, 1 - share}, {corner + 1, share}};
+    taps = {{corner, 1 - share}, {corner + 1, share}};
+  } else {
+    const auto position = static_cast<float>((i + 0.5) * scale - 0.5);
+    const auto left = static_cast<int64_t>(std::floor(position));
+    const double share = position - std::floor(position);
+    if (kind == kLinear) taps = {{left, 1 - share}, {left + 1, share}};
+    for (int j = -1; kind == kCubic && j <= 2; ++j) {
+      taps.push_back({left + j, cubic_weight(j - share, -0.75)});
+    }
   }
-  const auto position = static_cast<float>((i + 0.5) * scale - 0.5);
-  const auto left = static_cast<int64_t>(std::floor(position));
-  const double share = position - std::floor(position);
-  if (kind == kLinear) return {{left, 1 - share}, {left + 1, share}};
-  Taps taps;
-  for (int j = -1; j <= 2; ++j) taps.push_back({left + j, cubic(j - share, -0.75)});
-  return taps;
 }
 
-Axis plan(Interpolation kind, bool averages, int64_t from, int64_t to) {
-  const double scale = 1 / (static_cast<double>(to) / static_cast<double>(from));
-  const bool is_pillow = kind == kLanczos || kind == kPilCubic;
-  Axis axis;
-  for (int64_t pixel = 0; pixel < to; ++pixel) {
-    const auto i = static_cast<double>(pixel);
-    axis.push_back(is_pillow  ? pillow_taps(kind, i, scale, from)
-                   : averages ? covered_taps(i, scale)
-                              : opencv_taps(kind, i, scale));
-    for (Tap& tap : axis.back()) tap.source = std::clamp<int64_t>(tap.source, 0, from - 1);
+int64_t most_taps(Interpolation kind, bool averages, double scale) {
+  if (is_pillow_filter(kind)) return static_cast<int64_t>(2 * pillow_reach(kind, scale) + 1e-6) + 1;
+  if (averages) return static_cast<int64_t>(scale) + 2;
+  return kind == kCubic ? 4 : kind == kLinear || kind == kArea ? 2 : 1;
+}
+
+Axis plan(Interpolation kind, bool averages, const Window& window) {
+  const double scale = 1 / (static_cast<double>(window.scaled) / static_cast<double>(window.count));
+  Axis axis{window.size, most_taps(kind, averages, scale)};
+  axis.taps.reserve(axis.size * axis.each);
+  Taps taps;
+  for (int64_t pixel = 0; pixel < axis.size; ++pixel) {
+    const auto i =
+        static_cast<double>(window.skipped + (window.is_reversed ? axis.size - 1 - pixel : pixel));
+    taps.clear();
+    if (is_pillow_filter(kind)) {
+      pillow_taps(kind, i, scale, window.count, taps);
+    } else if (averages) {
+      covered_taps(i, scale, taps);
+    } else {
+      narrow_taps(kind, i, scale, taps);
+    }
+    taps.resize(axis.each, {taps.back().source, 0});
+    for (const Tap& tap : taps) {
+      const int64_t source = window.first + std::clamp<int64_t>(tap.source, 0, window.count - 1);
+      axis.taps.push_back({source, tap.weight});
+      axis.least = std::min(axis.least, source);
+      axis.most = std::max(axis.most, source);
+    }
   }
   return axis;
 }
@@ -97,9 +126,10 @@ Axis plan(Interpolation kind, bool averages, int64_t from, int64_t to) {
 template <class T>
 struct Real {
   using Sum = double;
+  using Between = double;
   static Sum weight(double w) { return w; }
-  static Sum between(Sum sum) { return sum; }
-  static Sum term(Sum w, Sum value) { return w * value; }
+  static Between between(Sum sum) { return sum; }
+  static Sum term(Sum w, Between value) { return w * value; }
   static T finish(Sum sum) {
     if constexpr (std::is_integral_v<T>) {
       using Limits = std::numeric_limits<T>;
@@ -112,135 +142,196 @@ struct Real {
 template <int kWeightBits>
 struct Fixed {
   using Sum = int32_t;
+  using Between = int32_t;
   static Sum weight(double w) { return static_cast<Sum>(std::lrint(w * (1 << kWeightBits))); }
-  static Sum between(Sum sum) { return sum; }
-  static Sum term(Sum w, Sum value) { return w * value; }
+  static Between between(Sum sum) { return sum; }
+  static Sum term(Sum w, Between value) { return w * value; }
   static uint8_t finish(Sum sum) {
-    return static_cast<uint8_t>(std::clamp((sum + (1 << 21)) >> 22, 0, 255));
+    return static_cast<uint8_t>(std::min(std::max((sum + (1 << 21)) >> 22, 0), 255));
   }
 };
 
 struct LinearBytes : Fixed<11> {
-  static Sum term(Sum w, Sum value) { return (w * (value >> 4)) >> 16; }
+  using Between = int16_t;
+  static Between between(Sum sum) { return static_cast<Between>(sum >> 4); }
+  static Sum term(Sum w, Between value) { return (static_cast<Between>(w) * value) >> 16; }
   static uint8_t finish(Sum sum) { return static_cast<uint8_t>((sum + 2) >> 2); }
 };
 
 struct PillowBytes : Fixed<22> {
-  static Sum between(Sum sum) { return finish(sum); }
+  static Between between(Sum sum) { return finish(sum); }
 };
 
-struct Images {
-  int64_t count, height, width, channels;
+template <class Sum>
+struct Term {
+  int64_t offset;
+  Sum weight;
 };
 
-// Resamples each row, then combines the rows.
-template <class Rule, class T>
-void resample(const T* in, T* out, const Images& from, const Axis& down, const Axis& across) {
+// Resamples one row. A count that is not 0 is known when compiling.
+template <class Rule, int kChannels, int kEach, class T>
+void squeeze(const T* in, typename Rule::Between* out,
+             const std::vector<Term<typename Rule::Sum>>& terms, int64_t channels, int64_t each) {
   using Sum = Rule::Sum;
-  const auto line = static_cast<int64_t>(across.size()) * from.channels;
-  std::vector<Sum> weights, rows(from.height * line), sums(line);
-  for (const Taps& taps : across) {
-    for (const Tap& tap : taps) weights.push_back(Rule::weight(tap.weight));
-  }
-  for (int64_t image = 0; image < from.count; ++image) {
-    Sum* next = rows.data();
-    for (int64_t y = 0; y < from.height; ++y, in += from.width * from.channels) {
-      const Sum* first_weight = weights.data();
-      for (const Taps& taps : across) {
-        for (int64_t channel = 0; channel < from.channels; ++channel) {
-          Sum sum = 0;
-          const Sum* weight = first_weight;
-          for (const Tap& tap : taps) {
-            sum += *weight++ * convert<Sum>(in[tap.source * from.channels + channel]);
-          }
-          *next++ = Rule::between(sum);
+  if constexpr (kEach != 0) each = kEach;
+  for (const auto *first = terms.data(), *end = first + terms.size(); first < end; first += each) {
+    if constexpr (kChannels == 3) {
+      Sum red = 0, green = 0, blue = 0;
+#pragma GCC unroll 2
+      for (int64_t k = 0; k < each; ++k) {
+        const T* pixel = in + first[k].offset;
+        red += first[k].weight * pixel[0];
+        green += first[k].weight * pixel[1];
+        blue += first[k].weight * pixel[2];
+      }
+      *out++ = Rule::between(red);
+      *out++ = Rule::between(green);
+      *out++ = Rule::between(blue);
+    } else {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        Sum sum = 0;
+        for (int64_t k = 0; k < each; ++k) {
+          sum += first[k].weight * convert<Sum>(in[first[k].offset + channel]);
         }
-        first_weight += taps.size();
+        *out++ = Rule::between(sum);
       }
     }
-    for (const Taps& taps : down) {
-      std::ranges::fill(sums, 0);
-      for (const Tap& tap : taps) {
-        const Sum weight = Rule::weight(tap.weight);
-        const Sum* row = rows.data() + tap.source * line;
+  }
+}
+
+// Resamples each row when it is first needed, and combines the latest few.
+template <class Rule, class T>
+void filter(const Region& region, const Axis& down, const Axis& across, const Tensor& result) {
+  using Sum = Rule::Sum;
+  const Extents from(region.pixels);
+  const int64_t line = across.size * from.channels;
+  std::vector<Term<Sum>> terms;
+  terms.reserve(across.taps.size());
+  for (const Tap& tap : across.taps) {
+    terms.push_back({(tap.source - region.left) * from.channels, Rule::weight(tap.weight)});
+  }
+  auto* squeeze_row = squeeze<Rule, 0, 0, T>;
+  if constexpr (std::is_integral_v<Sum>) {
+    if (from.channels == 3) {
+      squeeze_row = across.each == 2 ? squeeze<Rule, 3, 2, T> : squeeze<Rule, 3, 0, T>;
+    }
+  }
+  std::vector<typename Rule::Between> ring(down.each * line);
+  std::vector<int64_t> held(down.each, -1);
+  std::vector<Sum> partial(line);
+  T* out = result.data<T>();
+  for (int64_t frame = 0; frame < from.frames; ++frame) {
+    const auto row_at = [&](const Tap& tap) {
+      const int64_t y = frame * from.height + tap.source - region.top;
+      auto* row = &ring[y % down.each * line];
+      if (std::exchange(held[y % down.each], y) != y) {
+        const T* in = region.pixels.data<T>() + y * from.width * from.channels;
+        squeeze_row(in, row, terms, from.channels, across.each);
+      }
+      return row;
+    };
+    for (int64_t y = 0; y < down.size; ++y, out += line) {
+      const Tap* taps = &down.taps[y * down.each];
+      const auto *first = row_at(taps[0]), *last = row_at(taps[down.each - 1]);
+      const Sum a = Rule::weight(taps[0].weight), b = Rule::weight(taps[down.each - 1].weight);
+      if (std::is_integral_v<Sum> && down.each == 2) {
+#pragma omp simd
+        for (int64_t x = 0; x < line; ++x) {
+          out[x] = Rule::finish(Rule::term(a, first[x]) + Rule::term(b, last[x]));
+        }
+        continue;
+      }
+      Sum* sums = partial.data();
+      std::fill_n(sums, line, 0);
+      for (int64_t k = 0; k < down.each; ++k) {
+        const Sum weight = Rule::weight(taps[k].weight);
+        const auto* row = row_at(taps[k]);
+#pragma omp simd
         for (int64_t x = 0; x < line; ++x) sums[x] += Rule::term(weight, row[x]);
       }
-      out = std::ranges::transform(sums, out, Rule::finish).out;
+#pragma omp simd
+      for (int64_t x = 0; x < line; ++x) out[x] = Rule::finish(sums[x]);
     }
   }
 }
 
-template <class T>
-void pick(const T* in, T* out, const Images& from, const Axis& down, const Axis& across) {
-  for (int64_t image = 0; image < from.count; ++image) {
-    for (const Taps& y : down) {
-      const T* row = in + (image * from.height + y[0].source) * from.width * from.channels;
-      for (const Taps& x : across) {
-        out = std::copy_n(row + x[0].source * from.channels, from.channels, out);
+template <size_t kBytes>
+void pick_row(const std::byte* in, std::byte* out, const Taps& taps, int64_t left, size_t bytes) {
+  if constexpr (kBytes != 0) bytes = kBytes;
+  for (const Tap& tap : taps) {
+    std::memcpy(out, in + (tap.source - left) * bytes, bytes);
+    out += bytes;
+  }
+}
+
+void pick(const Region& region, const Axis& down, const Axis& across, bool is_run,
+          const Tensor& result) {
+  const Extents from(region.pixels);
+  const size_t bytes = from.channels * size_of(result.dtype());
+  auto* copy_row = bytes == 1 ? pick_row<1> : bytes == 3 ? pick_row<3> : pick_row<0>;
+  std::byte* out = result.data();
+  for (int64_t frame = 0; frame < from.frames; ++frame) {
+    for (const Tap& y : down.taps) {
+      const std::byte* in =
+          region.pixels.data() + (frame * from.height + y.source - region.top) * from.width * bytes;
+      if (is_run) {
+        std::memcpy(out, in + (across.least - region.left) * bytes, across.size * bytes);
+      } else {
+        copy_row(in, out, across.taps, region.left, bytes);
       }
+      out += across.size * bytes;
     }
   }
 }
 
-class Resize final : public ColumnTransform {
- public:
-  Resize(int64_t size, std::optional<int64_t> width, Interpolation kind)
-      : size_(size), width_(width), kind_(kind) {}
-
- private:
-  const char* name() const override { return "Resize"; }
-
-  Tensor transform(const Tensor& rows) const override {
-    require_images(rows);
-    if (rows.numel() == 0) {
-      throw runtime_error("Resize got an empty image, of shape ", row_shape(rows), ".")
-          .fix("check the stage before it, such as a crop.");
-    }
-    Dims shape = rows.shape();
-    const size_t y = rows.rank() == 3 ? 1 : shape.size() - 3;
-    const Images from{product(shape, 0, y), shape[y], shape[y + 1],
-                      product(shape, y + 2, shape.size())};
-    const int64_t shorter = std::min(from.height, from.width);
-    const int64_t height = shape[y] = width_ ? size_ : size_ * from.height / shorter;
-    const int64_t width = shape[y + 1] = width_.value_or(size_ * from.width / shorter);
-    if (height == from.height && width == from.width) return rows;
-
-    // OpenCV halves an image as it interpolates, which rounds otherwise than a mean.
-    const bool halves = 2 * height == from.height && 2 * width == from.width;
-    const Interpolation kind = kind_ == kArea && halves ? kLinear : kind_;
-    const bool averages = kind == kArea && height <= from.height && width <= from.width;
-    Tensor result = Tensor::empty(shape, rows.dtype());
-    const Axis down = plan(kind, averages, from.height, height);
-    const Axis across = plan(kind, averages, from.width, width);
-    visit_dtype(rows.dtype(), [&]<class T>() {
-      auto* run = pick<T>;
-      if (kind != kNearest) run = resample<Real<T>, T>;
-      if constexpr (std::is_same_v<T, uint8_t>) {
-        if (kind == kLinear || (kind == kArea && !averages)) run = resample<LinearBytes, T>;
-        if (kind == kCubic) run = resample<Fixed<11>, T>;
-        if (kind == kLanczos || kind == kPilCubic) run = resample<PillowBytes, T>;
-      }
-      run(rows.data<T>(), result.data<T>(), from, down, across);
-    });
-    return result;
-  }
-
-  int64_t size_;
-  std::optional<int64_t> width_;
-  Interpolation kind_;
-};
+size_t height_axis(const Tensor& pixels) { return pixels.rank() == 2 ? 0 : pixels.rank() - 3; }
 
 }  // namespace
 
-TransformPtr resize(int64_t size, std::optional<int64_t> width, Interpolation interpolation) {
-  constexpr int64_t kLongestSide = int64_t{1} << 24;
-  for (const int64_t side : {size, width.value_or(size)}) {
-    if (side < 1 || side > kLongestSide) {
-      throw value_error("Resize cannot make a side of ", side, " pixels.")
-          .fix("use sizes from 1 to ", kLongestSide, ".");
-    }
+Extents::Extents(const Tensor& pixels)
+    : frames(product(pixels.shape(), 0, height_axis(pixels))),
+      height(pixels.size(height_axis(pixels))),
+      width(pixels.size(height_axis(pixels) + 1)),
+      channels(pixels.rank() == 2 ? 1 : pixels.shape().back()) {}
+
+Dims Extents::resized(const Tensor& pixels, int64_t height, int64_t width) {
+  Dims shape = pixels.shape();
+  shape[height_axis(pixels)] = height;
+  shape[height_axis(pixels) + 1] = width;
+  return shape;
+}
+
+Tensor resample(const Window& down, const Window& across, Interpolation kind,
+                const std::function<Region(const Box&)>& fetch) {
+  const bool keeps_scale = down.scaled == down.count && across.scaled == across.count;
+  if (keeps_scale) kind = kNearest;
+  // OpenCV halves an image as it interpolates, which rounds otherwise than a mean.
+  if (kind == kArea && 2 * down.scaled == down.count && 2 * across.scaled == across.count) {
+    kind = kLinear;
   }
-  return std::make_shared<Resize>(size, width, interpolation);
+  const bool averages = kind == kArea && down.scaled <= down.count && across.scaled <= across.count;
+  const Axis rows = plan(kind, averages, down);
+  const Axis columns = plan(kind, averages, across);
+  const Region region = fetch({rows.least, columns.least, rows.reach(), columns.reach()});
+
+  const Dims shape = Extents::resized(region.pixels, down.size, across.size);
+  const bool is_run = keeps_scale && !across.is_reversed;
+  if (is_run && !down.is_reversed && shape == region.pixels.shape()) return region.pixels;
+  Tensor result = Tensor::empty(shape, region.pixels.dtype());
+  if (kind == kNearest || kind == kPilNearest) {
+    pick(region, rows, columns, is_run, result);
+    return result;
+  }
+  visit_dtype(result.dtype(), [&]<class T>() {
+    auto* run = filter<Real<T>, T>;
+    if constexpr (std::is_same_v<T, uint8_t>) {
+      if (kind == kLinear || (kind == kArea && !averages)) run = filter<LinearBytes, T>;
+      if (kind == kCubic) run = filter<Fixed<11>, T>;
+      if (is_pillow_filter(kind)) run = filter<PillowBytes, T>;
+    }
+    run(region, rows, columns, result);
+  });
+  return result;
 }
 
 }  // namespace sorus::data

@@ -1,5 +1,6 @@
 #include "sorus/data/transform.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "sorus/core/element.h"
@@ -8,6 +9,12 @@
 namespace sorus::data {
 namespace {
 
+template <class From, class To>
+void cast(const From* in, To* out, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) out[i] = convert<To>(in[i]);
+}
+
 class TypeCast final : public ColumnTransform {
  public:
   explicit TypeCast(DType dtype) : dtype_(dtype) {}
@@ -15,50 +22,45 @@ class TypeCast final : public ColumnTransform {
  private:
   const char* name() const override { return "TypeCast"; }
 
-  Tensor transform(const Tensor& rows) const override {
-    if (rows.dtype() == dtype_) return rows;
-    Tensor result = Tensor::empty(rows.shape(), dtype_);
-    const int64_t count = rows.numel();
-    visit_dtype(rows.dtype(), [&]<class From>() {
-      visit_dtype(dtype_, [&]<class To>() { cast(rows.data<From>(), result.data<To>(), count); });
-    });
-    return result;
-  }
-
-  template <class From, class To>
-  static void cast(const From* in, To* out, int64_t count) {
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) out[i] = convert<To>(in[i]);
-  }
+  Tensor transform(const Tensor& rows) const override { return converted(rows, dtype_); }
 
   DType dtype_;
 };
 
-class HwcToChw final : public ColumnTransform {
-  const char* name() const override { return "HWC2CHW"; }
+class OneHot final : public ColumnTransform {
+ public:
+  OneHot(int64_t classes, double smoothing) : classes_(classes), smoothing_(smoothing) {}
+
+ private:
+  const char* name() const override { return "OneHot"; }
 
   Tensor transform(const Tensor& rows) const override {
-    require_images(rows);
-    if (rows.rank() == 3) return rows;
-    Dims shape = rows.shape();
-    const int64_t channels = shape.back();
-    shape.pop_back();
-    const int64_t pixels = product(shape, shape.size() - 2, shape.size());
-    shape.insert(shape.size() - 2, channels);
-    if (channels == 1) return window(rows, shape);
-
-    Tensor result = Tensor::empty(shape, rows.dtype());
-    visit_dtype(rows.dtype(), [&]<class T>() {
-      for (int64_t image = 0; image < rows.numel(); image += pixels * channels) {
-        const T* in = rows.data<T>() + image;
-        T* out = result.data<T>() + image;
-        for (int64_t channel = 0; channel < channels; ++channel) {
-          for (int64_t i = 0; i < pixels; ++i) *out++ = in[i * channels + channel];
-        }
+    if (!is_integer(rows.dtype())) {
+      throw runtime_error("OneHot needs integer labels, but got ", rows.dtype(), ".")
+          .fix("apply it to the column of labels, after TypeCast if they are floats.");
+    }
+    Dims shape{rows.size(0)};
+    for (const int64_t size : row_shape(rows)) {
+      if (size != 1) shape.push_back(size);
+    }
+    shape.push_back(classes_);
+    const Tensor result = Tensor::empty(shape, DType::Float64);
+    const double others = smoothing_ / static_cast<double>(classes_);
+    std::fill_n(result.data<double>(), result.numel(), others);
+    const Tensor labels = converted(rows, DType::Int64);
+    for (int64_t i = 0; i < labels.numel(); ++i) {
+      const int64_t label = labels.data<int64_t>()[i];
+      if (label < 0 || label >= classes_) {
+        throw runtime_error("OneHot has ", classes_, " classes, but got the label ", label, ".")
+            .fix("number the labels from 0, and pass their count as num_classes.");
       }
-    });
-    return result;
+      result.data<double>()[i * classes_ + label] += 1 - smoothing_;
+    }
+    return smoothing_ == 0 ? converted(result, rows.dtype()) : result;
   }
+
+  int64_t classes_;
+  double smoothing_;
 };
 
 }  // namespace
@@ -116,7 +118,19 @@ void ColumnTransform::require_images(const Tensor& rows) const {
       .fix("apply it to the column of images, as in map(..., input_columns=\"image\").");
 }
 
-TransformPtr hwc_to_chw() { return std::make_shared<HwcToChw>(); }
+Tensor converted(const Tensor& values, DType dtype) {
+  if (values.dtype() == dtype) return values;
+  Tensor result = Tensor::empty(values.shape(), dtype);
+  const int64_t count = values.numel();
+  visit_dtype(values.dtype(), [&]<class From>() {
+    visit_dtype(dtype, [&]<class To>() { cast(values.data<From>(), result.data<To>(), count); });
+  });
+  return result;
+}
+
+TransformPtr one_hot(int64_t classes, double smoothing) {
+  return std::make_shared<OneHot>(classes, smoothing);
+}
 
 TransformPtr type_cast(DType dtype) { return std::make_shared<TypeCast>(dtype); }
 

@@ -48,7 +48,14 @@ TransformPtr normalize(const std::vector<double>& mean, const std::vector<double
                        bool is_hwc = true);
 // (..., height, width, channels) to (..., channels, height, width). Leaves a 2-D image as it is.
 TransformPtr hwc_to_chw();
+// x / 255 as float32, with the channels first. A 2-D image gets one channel.
+TransformPtr to_tensor();
 TransformPtr type_cast(DType dtype);
+// Drops the axes of size 1 and adds one of classes. It keeps the dtype, or smooths in float64.
+TransformPtr one_hot(int64_t classes, double smoothing = 0);
+
+// A contiguous tensor with this dtype: itself if it has it.
+Tensor converted(const Tensor& values, DType dtype);
 
 // A transform of a single column, whose rows stay alike.
 class ColumnTransform : public Transform {

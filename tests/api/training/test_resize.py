@@ -41,7 +41,7 @@ def test_bytes_layouts_and_ramps(kind, size):
     ("misuse", "kind", "text"),
     [
         (lambda: Resize(0), ValueError, "1 or more"),
-        (lambda: Resize(2**40), ValueError, "cannot make a side"),
+        (lambda: Resize(2**40), ValueError, "or less"),
         (lambda: Resize(2, "linear"), TypeError, "Inter"),
         (lambda: Resize(2)(np.ones(3)), RuntimeError, "height and a width"),
         (lambda: Resize(2)(np.ones((0, 3))), RuntimeError, "empty"),

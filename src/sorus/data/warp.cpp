@@ -1,0 +1,201 @@
+// Steps that compute each pixel from the neighbours of some point.
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "sorus/data/image_steps.h"
+
+namespace sorus::data::steps {
+namespace {
+
+// Takes an output pixel's (x, y, 1) to its source.
+using Matrix = std::array<double, 9>;
+
+double radians(double degrees) { return degrees * std::numbers::pi / 180; }
+
+// Calls `visit(x, y)` with each output pixel's source, in 1/`parts` of a pixel. Those far outside,
+// at infinity or undefined all become a point just outside.
+template <class Visit>
+void for_each_source(const Matrix& m, const Box& size, const Extents& from, double parts,
+                     const Visit& visit) {
+  constexpr double kOutside = 4;
+  const bool is_affine = m[6] == 0 && m[7] == 0 && m[8] == 1;
+  const auto fixed = [parts](double position, int64_t side) {
+    const bool is_near = position > -kOutside && position < static_cast<double>(side) + kOutside;
+    const double shifted = is_near ? (position + kOutside) * parts + 0.5 + 1e-6 : 0;
+    return static_cast<int64_t>(shifted) - static_cast<int64_t>(kOutside * parts);
+  };
+  for (int64_t row = 0; row < size.height; ++row) {
+    for (int64_t column = 0; column < size.width; ++column) {
+      const auto x = static_cast<double>(column), y = static_cast<double>(row);
+      const double scale = is_affine ? 1 : 1 / (m[6] * x + m[7] * y + m[8]);
+      visit(fixed((m[0] * x + (m[1] * y + m[2])) * scale, from.width),
+            fixed((m[3] * x + (m[4] * y + m[5])) * scale, from.height));
+    }
+  }
+}
+
+// The pixel at (x, y), or `outside`.
+template <class T>
+const T* pixel_at(const T* first, const Extents& from, int64_t stride, int64_t x, int64_t y,
+                  const T* outside) {
+  const bool is_inside = x >= 0 && x < from.width && y >= 0 && y < from.height;
+  return is_inside ? first + (y * from.width + x) * stride : outside;
+}
+
+// As in OpenCV, positions are rounded to 1/32 of a pixel.
+template <class T, int kTaps>
+void interpolate(const Tensor& pixels, const Matrix& matrix, const T* outside, const Box& size,
+                 T* out) {
+  constexpr int kBits = 5, kParts = 1 << kBits, kBefore = kTaps / 2 - 1;
+  std::array<std::array<float, kTaps>, kParts> weights{};
+  for (int part = 0; part < kParts; ++part) {
+    for (int k = 0; k < kTaps; ++k) {
+      const double distance = std::abs(k - kBefore - static_cast<double>(part) / kParts);
+      weights[part][k] = kTaps == 2 ? 1 - distance : cubic_weight(distance, -0.75);
+    }
+  }
+  const Extents from(pixels);
+  const T* in = pixels.data<T>();
+  for_each_source(matrix, size, from, kParts, [&](int64_t x, int64_t y) {
+    std::array<const T*, kTaps * kTaps> taps;
+    std::array<float, kTaps * kTaps> shares;
+    for (int k = 0; k < kTaps * kTaps; ++k) {
+      taps[k] = pixel_at(in, from, from.channels, (x >> kBits) + k % kTaps - kBefore,
+                         (y >> kBits) + k / kTaps - kBefore, outside);
+      shares[k] = weights[x & (kParts - 1)][k % kTaps] * weights[y & (kParts - 1)][k / kTaps];
+    }
+    for (int64_t channel = 0; channel < from.channels; ++channel) {
+      float sum = 0;
+      for (int k = 0; k < kTaps * kTaps; ++k) sum += shares[k] * taps[k][channel];
+      *out++ = saturated<T>(sum);
+    }
+  });
+}
+
+void warp(Image& image, const Matrix& matrix, const Box& size, Interpolation kind,
+          const Colour& fill) {
+  const Tensor source = image.frame();
+  const Extents from(source);
+  const Dims shape = Extents::resized(source, size.height, size.width);
+  if (kind == Interpolation::kNearest) {
+    const Tensor result = Tensor::empty(shape, source.dtype());
+    const Tensor outside = pixel_of(image, fill, from.channels, source.dtype());
+    const auto bytes = static_cast<int64_t>(outside.nbytes());
+    const std::byte *in = source.data(), *filler = outside.data();
+    std::byte* out = result.data();
+    for_each_source(matrix, size, from, 1, [&](int64_t x, int64_t y) {
+      const std::byte* pixel = pixel_at(in, from, bytes, x, y, filler);
+      out = bytes == 3 ? std::copy_n(pixel, 3, out) : std::copy_n(pixel, bytes, out);
+    });
+    image.replace(result);
+    return;
+  }
+  edit_values(image, [&]<class T>(const Tensor& pixels) {
+    Tensor result = Tensor::empty(shape, pixels.dtype());
+    const Tensor outside = pixel_of(image, fill, from.channels, pixels.dtype());
+    auto* run = kind == Interpolation::kCubic ? interpolate<T, 4> : interpolate<T, 2>;
+    run(pixels, matrix, outside.data<T>(), size, result.data<T>());
+    return result;
+  });
+}
+
+using Point = std::array<double, 2>;
+
+Box bounds(Image& image) { return {0, 0, image.height(), image.width()}; }
+
+Point middle(const Box& box) {
+  return {static_cast<double>(box.width - 1) / 2, static_cast<double>(box.height - 1) / 2};
+}
+
+// The linear map `m`, which takes the output's point `to` to the source's point `from`.
+Matrix anchored(const std::array<double, 4>& m, const Point& to, const Point& from) {
+  const double x = from[0] - m[0] * to[0] - m[1] * to[1];
+  const double y = from[1] - m[2] * to[0] - m[3] * to[1];
+  return {m[0], m[1], x, m[2], m[3], y, 0, 0, 1};
+}
+
+}  // namespace
+
+ImageStep distort(const Distortion& distortion, Interpolation kind, Colour fill) {
+  return [=, fill = std::move(fill)](Image& image, Draws& draws) {
+    const Box size = bounds(image);
+    const auto shift = [&](Range range, int64_t side) {
+      return range.draw(draws) * (distortion.shifts_by_pixels ? 1 : static_cast<double>(side));
+    };
+    const double angle = radians(distortion.angle.draw(draws));
+    const Point from = middle(size);
+    const Point to{from[0] + shift(distortion.shift_x, size.width),
+                   from[1] + shift(distortion.shift_y, size.height)};
+    const double scale = distortion.scale.draw(draws);
+    const double shear_x = std::tan(radians(distortion.shear_x.draw(draws)));
+    const double shear_y = radians(distortion.shear_y.draw(draws));
+    // A rotation after both shears has determinant 1, so its inverse is its adjugate.
+    const double a = std::cos(angle - shear_y) / std::cos(shear_y);
+    const double c = std::sin(angle - shear_y) / std::cos(shear_y);
+    const double b = -a * shear_x - std::sin(angle), d = -c * shear_x + std::cos(angle);
+    warp(image, anchored({d / scale, -b / scale, -c / scale, a / scale}, to, from), size, kind,
+         fill);
+  };
+}
+
+ImageStep rotate(Range degrees, std::optional<Point> centre, bool expand, Interpolation kind,
+                 Colour fill) {
+  return [=, fill = std::move(fill)](Image& image, Draws& draws) {
+    const double angle = radians(degrees.draw(draws));
+    const double cosine = std::cos(angle), sine = std::sin(angle);
+    Box size = bounds(image);
+    const Point from = centre.value_or(middle(size));
+    Point to = from;
+    if (expand) {
+      const auto height = static_cast<double>(size.height), width = static_cast<double>(size.width);
+      const double tall = width * std::abs(sine) + height * std::abs(cosine);
+      const double wide = width * std::abs(cosine) + height * std::abs(sine);
+      to = {from[0] + (wide - width) / 2, from[1] + (tall - height) / 2};
+      size = {0, 0, std::lround(tall), std::lround(wide)};
+    }
+    warp(image, anchored({cosine, -sine, sine, cosine}, to, from), size, kind, fill);
+  };
+}
+
+ImageStep project(const Matrix& matrix, Interpolation kind) {
+  return [=](Image& image, Draws&) { warp(image, matrix, bounds(image), kind, {0}); };
+}
+
+ImageStep blur(std::vector<double> down, std::vector<double> across) {
+  const int64_t above = std::ssize(down) / 2, beside = std::ssize(across) / 2;
+  return [mirror = pad({beside, above, beside, above}, Border::kReflect, {0}), above, beside,
+          down = std::move(down), across = std::move(across)](Image& image, Draws& draws) {
+    mirror(image, draws);
+    edit_values(image, [&]<class T>(const Tensor& padded) {
+      const Extents from(padded);
+      const int64_t height = from.height - 2 * above, width = from.width - 2 * beside;
+      const int64_t wide = from.width * from.channels, line = width * from.channels;
+      Tensor result = Tensor::empty(Extents::resized(padded, height, width), padded.dtype());
+      std::vector<float> column_sums(wide), sums(line);
+      const auto add = [](const auto* in, double weight, std::vector<float>& total) {
+        float* out = total.data();
+        const size_t count = total.size();
+#pragma omp simd
+        for (size_t x = 0; x < count; ++x) out[x] += static_cast<float>(weight) * in[x];
+      };
+      for (int64_t y = 0; y < height; ++y) {
+        std::ranges::fill(column_sums, 0);
+        std::ranges::fill(sums, 0);
+        for (int64_t k = 0; k <= 2 * above; ++k) {
+          add(padded.data<T>() + (y + k) * wide, down[k], column_sums);
+        }
+        for (int64_t k = 0; k <= 2 * beside; ++k) {
+          add(&column_sums[k * from.channels], across[k], sums);
+        }
+        std::ranges::transform(sums, result.data<T>() + y * line,
+                               [](float sum) { return saturated<T>(sum); });
+      }
+      return result;
+    });
+  };
+}
+
+}  // namespace sorus::data::steps
