@@ -12,6 +12,7 @@ from sorus._check import Check
 from sorus.dataset import config
 from sorus.dataset._columns import as_array, as_tensor
 from sorus.dataset._random import next_variation
+from sorus.dataset._stage import NESTED, is_within_seeded_row
 from sorus.errors import error
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class _Epochs:
         self._output_numpy = Check("The iterator").flag("output_numpy", output_numpy)
         self._convert = as_array if output_numpy else as_tensor
         self._seed = config._chosen_seed()
-        self._variation = 0 if is_probe else next_variation()
+        self._variation = NESTED if is_within_seeded_row() else 0 if is_probe else next_variation()
         self._is_probe = is_probe
         self._prefetch = config.get_prefetch_size()
         # A source's metadata reaches the loop only once it has been renamed.

@@ -32,6 +32,29 @@ class WorkerError(Exception):
     """Holds the traceback of an exception in a worker."""
 
 
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.memories: list[Any] = []
+
+    def persistent_id(self, item: object) -> object:
+        if type(item) is not Tensor:
+            return None
+        self.memories.append(_core.Memory(item))
+        return item.shape, item.dtype
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, head: bytearray, fill: Callable[[Any], object]) -> None:
+        super().__init__(io.BytesIO(head))
+        self._fill = fill
+
+    def persistent_load(self, kind: Any) -> Tensor:
+        tensor = _core.empty_column(*kind)
+        self._fill(_core.Memory(tensor))
+        return tensor
+
+
 class _Channel:
     """Carries pickles between a process and its fork. Tensors follow as they lie in memory."""
 
@@ -44,33 +67,16 @@ class _Channel:
         end.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, wait)
 
     def send(self, message: object) -> None:
-        tensors: list[Tensor] = []
-
-        class Pickler(pickle.Pickler):
-            def persistent_id(self, item: object) -> object:
-                if type(item) is not Tensor:
-                    return None
-                tensors.append(item)
-                return item.shape, item.dtype
-
         head = io.BytesIO()
-        Pickler(head).dump(message)
+        pickler = _Pickler(head)
+        pickler.dump(message)
         self._end.sendall(_LENGTH.pack(head.tell()) + head.getvalue())
-        for tensor in tensors:
-            memory: Any = _core.Memory(tensor)
+        for memory in pickler.memories:
             self._end.sendall(memory)
 
     def receive(self) -> Any:
-        fill = self._fill
-
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, kind: Any) -> Tensor:
-                tensor = _core.empty_column(*kind)
-                fill(_core.Memory(tensor))
-                return tensor
-
-        [length] = _LENGTH.unpack(fill(bytearray(_LENGTH.size)))
-        return Unpickler(io.BytesIO(fill(bytearray(length)))).load()
+        [length] = _LENGTH.unpack(self._fill(bytearray(_LENGTH.size)))
+        return _Unpickler(self._fill(bytearray(length)), self._fill).load()
 
     def _fill(self, buffer: Any) -> Any:
         rest = memoryview(buffer)
@@ -176,7 +182,12 @@ class _Worker:
 
     def bury(self) -> None:
         self._process.join()
-        self._end.shutdown(socket.SHUT_RDWR)  # which wakes a thread that is reading from it
+        with suppress(
+            ValueError
+        ):  # another thread has collected its exit code, and not yet said so
+            self._process.close()
+        with suppress(OSError):
+            self._end.shutdown(socket.SHUT_RDWR)  # which wakes a thread that is reading from it
         _close(self._end)
         _close(self._lifeline)
 

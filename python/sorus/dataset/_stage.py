@@ -21,17 +21,29 @@ if TYPE_CHECKING:
 
 Rows: TypeAlias = Iterator[Sequence[Any]]
 
-# Held while a stage has seeded `random` and `np.random`, which all threads share.
-_global_generators = threading.Lock()
 _PATIENCE_SECONDS = 10
+# The variation of an iterator whose stages must leave the global generators alone.
+NESTED = 2**64 - 1
 
 
-def _renew_lock() -> None:
-    global _global_generators
-    _global_generators = threading.Lock()
+class _Turns:
+    """Whose turn it is to seed `random` and `np.random`, which all threads share."""
+
+    def __init__(self) -> None:
+        self.renew()
+
+    def renew(self) -> None:
+        self.lock = threading.Lock()
+        self.holder: int | None = None
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+_turns = _Turns()
+os.register_at_fork(after_in_child=_turns.renew)
+
+
+def is_within_seeded_row() -> bool:
+    """If so, a dataset that this thread reads would wait in vain for its turn."""
+    return _turns.holder == threading.get_ident()
 
 
 class Stage:
@@ -83,7 +95,8 @@ class Stage:
 
     def _seeded(self, rows: Rows, seeds: list[int], variation: int) -> Rows:
         pending = iter(seeds)
-        if self._uses_global_generators is not False and config._chosen_seed() is not None:
+        is_seeded = variation != NESTED and config._chosen_seed() is not None
+        if is_seeded and self._uses_global_generators is not False:
             yield from self._with_global_generators(rows, pending, variation)
         for seed in pending:
             enter_row(seed)
@@ -91,11 +104,11 @@ class Stage:
 
     def _with_global_generators(self, rows: Rows, seeds: Iterator[int], variation: int) -> Rows:
         """Seed them for each row, unless the first leaves them alone, and put them back after."""
-        lock = _global_generators
-        # Its holder may be stuck, or be waiting for us from within a function of its own.
-        if not lock.acquire(timeout=_PATIENCE_SECONDS):
+        lock = _turns.lock
+        if not lock.acquire(timeout=_PATIENCE_SECONDS):  # its holder is stuck
             self._uses_global_generators = False
             return
+        _turns.holder = threading.get_ident()
         states = random.getstate(), np.random.get_state()
         try:
             for seed in seeds:
@@ -112,6 +125,7 @@ class Stage:
         finally:
             random.setstate(states[0])
             np.random.set_state(states[1])
+            _turns.holder = None
             lock.release()
 
 
