@@ -198,13 +198,13 @@ class _Unrolled(_Recurrent):
         self, run: int, x: Tensor, state: State, is_real: Tensor | None
     ) -> tuple[Tensor, State]:
         """Run one layer in one direction."""
-        biases = (self.b_ih_list[run], self.b_hh_list[run]) if self.has_bias else (None, None)
-        weights = self.w_ih_list[run], self.w_hh_list[run], *biases
+        b_ih, b_hh = (self.b_ih_list[run], self.b_hh_list[run]) if self.has_bias else (None, None)
+        weights = self.w_ih_list[run], self.w_hh_list[run], b_ih, b_hh
         reverse = run % self._directions == 1
         output, *last = _core.recur(self._recurrence.cell, x, state, *weights, is_real, reverse)
-        return output if is_real is None else _core.where(is_real[..., None], output, 0), tuple(
-            last
-        )
+        if is_real is not None:
+            output = _core.where(is_real[..., None], output, 0)
+        return output, tuple(last)
 
 
 class LSTM(_Unrolled):
