@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sorus._tensor import Array
+from sorus import _core
+from sorus._tensor import Array, Tensor
+from sorus.dtype import as_dtype
 from sorus.errors import error
 
 # What code raises when it takes apart bytes or JSON of another form than it expects.
@@ -46,6 +48,23 @@ def parsing(subject: str, fix: str, *others: type[Exception]) -> Iterator[None]:
             raise
         cause = f"{subject} cannot be read: {reason_of(failure)}."
         raise error(RuntimeError, cause, fix=fix) from None
+
+
+def record_files(
+    paths: Sequence[Path], spans: Sequence[Array], names: Sequence[Path] = ()
+) -> _core.RecordFiles:
+    """`spans` has, for each file, the start and the end of each part of each record."""
+    shown = [os.fsencode(path).decode(errors="replace") for path in names or paths]
+    ends = np.cumsum([len(span) for span in spans]).tolist()
+    whole = Tensor.from_numpy(np.concatenate(spans, dtype=np.int64))
+    return _core.RecordFiles(list(map(os.fsencode, paths)), shown, ends, whole)
+
+
+def record_field(name: str, kind: str, shape: Sequence[int] | None) -> _core.RecordField:
+    """Describe a column to the engine. `kind` is a dtype's name, "string" or "bytes"."""
+    content = {"string": _core.Content.strings, "bytes": _core.Content.bytes}.get(kind)
+    dtype = as_dtype(np.dtype(kind if content is None else "uint8"))
+    return _core.RecordField(name, dtype, content, shape)
 
 
 class Extents:

@@ -19,6 +19,7 @@
 #include "sorus/data/cifar.h"
 #include "sorus/data/iterator.h"
 #include "sorus/data/mnist.h"
+#include "sorus/data/records.h"
 
 namespace sorus::python {
 namespace {
@@ -61,6 +62,76 @@ struct SamplerHandle {
 struct SourceHandle {
   std::shared_ptr<const data::Source> source;
 };
+
+void bind_transforms(nb::module_& module) {
+  using Handle = TransformHandle;
+  using Numbers = const std::vector<double>&;
+  nb::class_<Handle>(module, "Transform")
+      .def_static("rescale",
+                  [](double scale, double shift) { return Handle{data::rescale(scale, shift)}; })
+      .def_static("normalize",
+                  [](Numbers mean, Numbers deviation, bool is_hwc) {
+                    return Handle{data::normalize(mean, deviation, is_hwc)};
+                  })
+      .def_static(
+          "resize",
+          [](int64_t size, std::optional<int64_t> width, uint8_t interpolation) {
+            return Handle{data::resize(size, width, data::Interpolation{interpolation})};
+          },
+          "size"_a, "width"_a.none(), "interpolation"_a)
+      .def_static("hwc_to_chw", [] { return Handle{data::hwc_to_chw()}; })
+      .def_static("type_cast", [](DType dtype) { return Handle{data::type_cast(dtype)}; })
+      .def_static("python", [](nb::handle rows) { return Handle{python_transform(rows)}; })
+      // Transforms one row of contiguous host tensors, into new memory.
+      .def(
+          "__call__",
+          [](const Handle& self, nb::handle columns, uint64_t seed) {
+            const Block input = row_from_python(columns);
+            const data::Row row =
+                row_of(data::run({self.transform}, data::join({&input, 1}), {.seed = seed})[0], 0);
+            return columns_to_python(row, row.contents);
+          },
+          "columns"_a, "seed"_a = 0);
+}
+
+void bind_records(nb::module_& module) {
+  using data::Names;
+  using data::RecordFiles;
+  using Fields = const std::vector<data::Field>&;
+  nb::class_<data::Field>(module, "RecordField")
+      .def(
+          "__init__",
+          [](data::Field* self, std::string name, DType dtype, std::optional<data::Content> content,
+             std::optional<Dims> shape) {
+            new (self) data::Field{std::move(name), dtype, content.value_or(data::Content::Numbers),
+                                   std::move(shape)};
+          },
+          "name"_a, "dtype"_a, "content"_a.none(), "shape"_a.none());
+  nb::class_<RecordFiles>(module, "RecordFiles")
+      .def("__init__",
+           [](RecordFiles* self, const std::vector<nb::bytes>& paths, Names names,
+              data::Indices ends, const Tensor& spans) {
+             new (self) RecordFiles{{}, std::move(names), std::move(ends), spans};
+             for (const nb::bytes& path : paths) self->paths.emplace_back(path.c_str());
+           })
+      .def("mindrecord",
+           [](const RecordFiles& self, Fields fields, Names blob_names, bool narrowed,
+              nb::handle padding) {
+             return TransformHandle{mindrecord_reader(self, fields, std::move(blob_names), narrowed,
+                                                      row_from_python(padding))};
+           })
+      .def("tfrecord", [](const RecordFiles& self,
+                          Fields fields) { return TransformHandle{tfrecord_reader(self, fields)}; })
+      .def("feature_types", [](const RecordFiles& self) {
+        data::Record first(self);
+        first.seek(0);
+        std::vector<std::tuple<nb::bytes, std::string>> types;
+        for (const auto& [name, type] : data::feature_types(first.part(0))) {
+          types.emplace_back(nb::bytes(name.data(), name.size()), type);
+        }
+        return types;
+      });
+}
 
 void bind_samplers(nb::module_& module) {
   using Handle = SamplerHandle;
@@ -222,6 +293,8 @@ void bind_dataset(nb::module_& module) {
 }
 
 void bind_data(nb::module_& module) {
+  bind_transforms(module);
+  bind_records(module);
   bind_samplers(module);
   bind_sources(module);
   bind_dataset(module);

@@ -63,6 +63,9 @@ def test_stored_images_decode(tmp_path):
     write_mindrecord(tmp_path / "r", rows, 1, {"image": {"type": "bytes"}})
     [[image]] = MindDataset(tmp_path / "r").map(vision.Decode())
     assert image.asnumpy().tolist() == [[[9] * 3] * 3] * 2
+    write_mindrecord(tmp_path / "s", [*rows, {"image": b"<html>"}], 1, {"image": {"type": "bytes"}})
+    with pytest.raises(RuntimeError, match=r"not an image(.|\n)*/s, row 1"):
+        list(MindDataset(tmp_path / "s").map(vision.Decode()).batch(2))
 
 
 def test_orders(path):
@@ -124,9 +127,9 @@ def test_bad_files_are_named(path):
         MindDataset(f"{path}.db")
     second = path.with_name("r1")
     second.write_bytes(second.read_bytes().replace(b"\xa2id\x05", b"\xa2id\xc1"))
-    with pytest.raises(RuntimeError, match=r"Row 1 of '.*r1' cannot be read"):
+    with pytest.raises(RuntimeError, match=r"r1, row 1, cannot be read"):
         list(MindDataset(path, ["id"]).batch(12))
-    assert "Damaged rows: Row 1 of" in str(describe(path))
+    assert "r1, row 1, cannot be read" in str(describe(path))
     second.write_bytes(second.read_bytes()[:-5])
     with pytest.raises(RuntimeError, match=r"r1' cannot be read: it is cut short"):
         MindDataset(path)

@@ -80,7 +80,7 @@ def test_bad_tfrecords_are_named(samples, file):
     for kind, shape, cause in [("float32", [], "holds int64"), ("int64", [3], "has 4 values")]:
         schema = ds.Schema()
         schema.add_column("grid", kind, shape)
-        with pytest.raises(RuntimeError, match=rf"Record 0 of '.*c.tfrecord' .*'grid' {cause}"):
+        with pytest.raises(RuntimeError, match=rf"c.tfrecord, row 0, .*'grid' {cause}"):
             list(ds.TFRecordDataset("c.tfrecord", schema, shuffle=False))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from sorus._extents import Extents, parsing
 from sorus._tensor import Array
-from sorus.dataset._table import Table
+from sorus.dataset._table import PythonTable
 from sorus.errors import error
 
 MOST_LINE_BYTES = 2**26
@@ -71,7 +71,7 @@ def filled_lines(path: Path) -> Iterator[tuple[int, str]]:
         yield from ((lines.number, line.strip()) for line in lines if line.strip())
 
 
-class LineTable(Table):
+class LineTable(PythonTable):
     """Rows that are stretches of text. Only their places stay in memory."""
 
     fix = "correct or remove that line."

@@ -14,11 +14,11 @@ from sorus.dataset import config
 from sorus.dataset._checks import column_names
 from sorus.dataset._dataset import Columns, Dataset
 from sorus.dataset._schema import Described, Schema
-from sorus.dataset._table import Table, common_options, fetched
+from sorus.dataset._table import PythonTable, common_options, fetched
 from sorus.dataset.samplers import AnySampler, choose_sampler
 
 
-class _MadeUp(Table):
+class _MadeUp(PythonTable):
     """A row is the same whenever it is read."""
 
     def __init__(self, columns: list[str], seed: int) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +13,17 @@ from sorus._check import Check, former_keywords
 from sorus._extents import parsing
 from sorus._tensor import Array
 from sorus.dataset._checks import column_names
+from sorus.dataset._columns import Column, as_column
 from sorus.dataset._dataset import Columns, Dataset
-from sorus.dataset._table import Files, Runs, Shuffle, Table, common_options, fetched, shuffle_mode
+from sorus.dataset._table import (
+    Files,
+    NativeTable,
+    Runs,
+    Shuffle,
+    common_options,
+    fetched,
+    shuffle_mode,
+)
 from sorus.dataset.samplers import AnySampler, PKSampler, choose_sampler
 from sorus.errors import error
 
@@ -22,53 +31,21 @@ if TYPE_CHECKING:
     from sorus.mindrecord._records import Records
 
 
-def _as_arrays(values: Any, field: Mapping[str, Any]) -> Any:
-    if "shape" in field or field["type"] == "string":
-        return values
-    if field["type"] == "bytes":
-        return [np.array([value]) for value in values]
-    with np.errstate(over="ignore"):
-        return np.array(values, field["type"])
+def _padding(sample: Mapping[str, Any], records: Records, names: list[str]) -> list[Column]:
+    def array(value: Any, field: Mapping[str, Any]) -> Array:
+        kind = {"string": "U", "bytes": "S"}.get(field["type"], field["type"])
+        return np.array(value, kind).reshape(field.get("shape", [1] if kind == "S" else []))
 
-
-class _MindTable(Table):
-    """The indices past the files' rows stand for `padding`."""
-
-    def __init__(self, records: Records, columns: list[str]) -> None:
-        self._records, self.columns, self.counts = records, columns, records.raw.counts
-        self._fields = [records.fields[name] for name in columns]
-        self._padding: list[Any] = []
-
-    def pad_with(self, sample: Mapping[str, Any]) -> None:
-        def value(name: str, field: Mapping[str, Any]) -> Any:
-            if "shape" in field:
-                return np.array(sample[name], field["type"]).reshape(field["shape"])
-            return _as_arrays([sample[name]], field)[0]
-
-        with parsing("padded_sample", f"give it a value for each of {self.columns}."):
-            self._padding = list(map(value, self.columns, self._fields))
-
-    def read(self, indices: Array) -> Sequence[Any]:
-        is_real = indices < len(self._records)
-        if is_real.all():
-            return list(map(_as_arrays, self._records.read(indices, self.columns), self._fields))
-        real = self.read(indices[is_real]) if is_real.any() else [()] * len(self.columns)
-        return [
-            [next(values) if flag else padding for flag in is_real]
-            for values, padding in zip(map(iter, real), self._padding, strict=True)
-        ]
-
-    def describe(self, index: int) -> str:
-        return self._records.describe(index)
+    with parsing("padded_sample", f"give it a value for each of {names}."):
+        return [as_column(array(sample[name], records.fields[name]), "") for name in names]
 
 
 def _classes(records: Records, name: str) -> Array:
     """Number the values of a field, in their order."""
-    names, values = records.choose([name]), []
+    read = records.dict_reader(records.choose([name]))
+    values = [read(index)[name] for index in range(len(records))]
     with parsing(f"The field {name!r} of '{records.paths[0]}'", "use a number or a string."):
-        for start in range(0, len(records), 4096):
-            values.extend(records.read(np.arange(start, min(start + 4096, len(records))), names)[0])
-        return np.unique(values, return_inverse=True)[1].reshape(len(records)).astype(np.uint32)
+        return np.unique(values, return_inverse=True)[1].reshape(len(values)).astype(np.uint32)
 
 
 class MindDataset(Dataset):
@@ -102,14 +79,15 @@ class MindDataset(Dataset):
         records = Records(dataset_files, "dataset_files")
         self.dataset_files = dataset_files
         self.columns_list = records.choose(column_names("columns_list", columns_list))
-        table = _MindTable(records, self.columns_list)
 
         if (padded_sample is None) != (num_padded is None):
             cause = "MindDataset got only one of padded_sample and num_padded."
             raise error(RuntimeError, cause, fix="give both, or neither.")
         padded = check.integer("num_padded", num_padded or 0, 0, 2**31)
-        if padded_sample is not None:
-            table.pad_with(padded_sample)
+        names = self.columns_list
+        padding = [] if padded_sample is None else _padding(padded_sample, records, names)
+        reader = records.reader(names, padding)
+        table = NativeTable(reader, names, records.counts, num_parallel_workers)
         if padded and (len(records) + padded) % (num_shards or 1):
             cause = f"{len(records)} rows and {padded} more do not divide into {num_shards} shards."
             fix = f"pass num_padded={-len(records) % (num_shards or 1)}."

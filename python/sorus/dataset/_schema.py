@@ -37,13 +37,14 @@ class Schema:
 
     def add_column(self, name: str, de_type: Any, shape: Sequence[int] | None = None) -> None:
         """Add a column. `[]` is the shape of one value, and one size may be -1."""
-        if not isinstance(name, str) or not name or name in self._columns:
+        if not isinstance(name, str) or not name.isprintable() or name in self._columns:
             raise _check.refusal(ValueError, "name", name, "a name that no column has yet")
         sizes = None
         if shape is not None:
             sizes = [_check.integer("a size", size, -1) for size in _check.items("shape", shape)]
-            if sizes.count(-1) > 1:
-                raise _check.refusal(ValueError, "shape", shape, "sizes with at most one -1")
+            if sizes.count(-1) > 1 or 0 in sizes or len(sizes) > 30:
+                wanted = "up to 30 sizes above 0, with at most one -1"
+                raise _check.refusal(ValueError, "shape", shape, wanted)
         self._columns[name] = Described(_check.choice("de_type", str(de_type), _TYPES), sizes)
 
     def parse_columns(self, columns: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:

@@ -1,4 +1,4 @@
-"""What the readers written in Python share: rows by number, and the orders to read them in."""
+"""What the readers of records and lines share: rows by number, and the orders to read them in."""
 
 from __future__ import annotations
 
@@ -41,7 +41,31 @@ class Shuffle(str, Enum):
 class Table(ABC):
     columns: list[str]
     counts: list[int]  # the rows in each file
+
+    @abstractmethod
+    def fetch(self, indices: Dataset) -> Dataset:
+        """Replace the indices of rows, which are the first column, by those rows."""
+
+
+class NativeTable(Table):
+    """Rows that the engine reads, on several threads and without the GIL."""
+
+    def __init__(
+        self, reader: _core.Transform, columns: list[str], counts: list[int], threads: int | None
+    ) -> None:
+        self._reader, self.columns, self.counts = reader, columns, counts
+        self._threads = workers("The dataset", threads)
+
+    def fetch(self, indices: Dataset) -> Dataset:
+        stage = [self._reader], indices.get_col_names(), self.columns, self._threads
+        return indices._row_by_row(lambda rows: rows.map(*stage))
+
+
+class PythonTable(Table):
     fix = "copy or write the file again."
+
+    def fetch(self, indices: Dataset) -> Dataset:
+        return indices._fetch(_Fetcher(self), self.columns)
 
     @abstractmethod
     def read(self, indices: Array) -> Sequence[Any]:
@@ -57,7 +81,7 @@ class _Fetcher:
 
     subject = "A file gave"
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: PythonTable) -> None:
         self._table = table
 
     def __call__(self, block: Sequence[Tensor], *_: object) -> list[list[Column]] | Iterator[Any]:
@@ -91,7 +115,7 @@ def fetched(
         keys = {"index": np.arange(indices) if isinstance(indices, int) else indices}
         keys |= {} if labels is None else {"label": labels}
         source = _core.Source.of_tensors(list(keys), list(map(Tensor.from_numpy, keys.values())))
-    return sampled(source, sampler, 1)._fetch(_Fetcher(table), table.columns)
+    return table.fetch(sampled(source, sampler, 1))
 
 
 class Runs(BuiltinSampler):

@@ -2,101 +2,70 @@
 
 from __future__ import annotations
 
-import math
 import os
 import zlib
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from sorus._extents import Extents, parsing
-from sorus._tensor import Array
+from sorus import _core
+from sorus._extents import parsing, record_field, record_files
 from sorus.dataset._checks import column_names
-from sorus.dataset._dataset import Columns
+from sorus.dataset._dataset import Columns, Dataset
 from sorus.dataset._schema import Described, Schema
-from sorus.dataset._table import Files, FileSequence, Shuffle, Table, common_options, matching_files
-from sorus.dataset._tfrecord_files import MOST_RECORD_BYTES, Unpacked, features, record_spans
+from sorus.dataset._table import (
+    Files,
+    FileSequence,
+    NativeTable,
+    Shuffle,
+    common_options,
+    matching_files,
+)
+from sorus.dataset._tfrecord_files import Unpacked, record_spans
 from sorus.errors import error
 
-# What a feature holds, and the families of types that a column may make of it.
-_NUMBERS = {("int64", "int"), ("int64", "uint"), ("float32", "float")}
 
-
-class _Examples(Table):
-    fix = "correct the schema, or copy the file again."
-
-    def __init__(self, paths: list[Path], compression: str) -> None:
+class _Examples(NativeTable):
+    def __init__(
+        self,
+        paths: list[Path],
+        compression: str,
+        described: dict[str, Described],
+        names: list[str],
+        threads: int | None,
+    ) -> None:
         self._unpacked = Unpacked() if compression else None
-        self._names: dict[Path, Path] = {}
-        plain, spans = [], []
+        plain, spans, fix = [], [], "check the file and compression_type."
         for path in paths:
-            fix = "check the file and compression_type."
             with parsing(f"The TFRecord file '{path}'", fix, EOFError, zlib.error):
                 plain.append(self._unpacked.add(path, compression) if self._unpacked else path)
-                spans.append(record_spans(plain[-1]))
-            self._names[plain[-1]] = path
-        self._records = Extents(plain, spans)
-        self.counts = self._records.counts
-        self._described: dict[str, Described] = {}
-
-    def first_row_schema(self) -> dict[str, Described]:
-        if not len(self._records):
-            cause = f"'{next(iter(self._names.values()))}' has no records, and so no columns."
-            raise error(RuntimeError, cause, fix="check the file, or pass a schema.")
-        with parsing(self.describe(0), self.fix):
-            found = features(self._records.read(np.array([0]))[0])
-            kinds = {name: found[name].WhichOneof("kind") or "bytes" for name in sorted(found)}
-            if not kinds:
-                raise ValueError("it has no features")
-        # Several byte strings get one size, so that they can be told apart.
-        return {
-            name: Described("uint8", [-1]) if kind == "bytes" else Described(kind, None)
-            for name, kind in kinds.items()
-        }
-
-    def choose(self, described: dict[str, Described], names: list[str]) -> None:
+                spans.append(record_spans(plain[-1])[:, None])
+        files, counts = record_files(plain, spans, paths), list(map(len, spans))
+        if not described:
+            first = next((path for path, count in zip(paths, counts, strict=True) if count), None)
+            if first is None:
+                cause = f"'{paths[0]}' has no records, and so no columns."
+                raise error(RuntimeError, cause, fix="check the file, or pass a schema.")
+            described = _first_row_schema(files, first)
         if unknown := [name for name in names if name not in described]:
             cause = f"The TFRecord files, or their schema, have no column {unknown[0]!r}."
             raise error(RuntimeError, cause, fix=f"choose among {list(described)}.")
-        self.columns, self._described = names or list(described), described
+        names = names or list(described)
+        reader = files.tfrecord([record_field(name, *described[name]) for name in names])
+        super().__init__(reader, names, counts, threads)
 
-    def read(self, indices: Array) -> Sequence[Any]:
-        rows = list(map(features, self._records.read(indices)))
-        return [
-            [_shaped(name, row[name], self._described[name]) for row in rows]
-            for name in self.columns
-        ]
-
-    def describe(self, index: int) -> str:
-        path, row = self._records.locate(index)
-        return f"Record {row} of '{self._names[path]}'"
+    def fetch(self, indices: Dataset) -> Dataset:
+        return super().fetch(indices)._row_by_row(lambda rows: rows, self._unpacked)
 
 
-def _shaped(name: str, feature: Any, column: Described) -> Array:
-    held = feature.WhichOneof("kind")
-    values = getattr(feature, held).value[:] if held else []
-    if column.type in ("string", "bytes") and held in ("bytes", None):
-        is_string = column.type == "string"
-        array = np.array([v.decode() for v in values], "U") if is_string else np.array(values, "S")
-    elif column.type in ("uint8", "int8") and held == "bytes":
-        width = max(map(len, values), default=0)
-        if len(values) > 1 and column.shape and column.shape[0] == -1:
-            width = max(width, math.prod(column.shape[1:]))
-        if column.shape is not None and width * len(values) > MOST_RECORD_BYTES:
-            raise ValueError(f"its feature {name!r} would be padded to over 2 GiB")
-        padded = values if column.shape is None else [value.ljust(width) for value in values]
-        array = np.frombuffer(bytearray().join(padded), column.type)
-    elif held is None or (held, column.type.rstrip("0123468")) in _NUMBERS:
-        array = np.array(values, held).astype(column.type, copy=False)
-    else:
-        raise ValueError(f"its feature {name!r} holds {held}, but the column is {column.type}")
+def _first_row_schema(files: _core.RecordFiles, path: Path) -> dict[str, Described]:
     try:
-        return array if column.shape is None else array.reshape(column.shape)
-    except ValueError:
-        cause = f"its feature {name!r} has {array.size} values, for the shape {column.shape}"
-        raise ValueError(cause) from None
+        kinds = {name.decode(): kind for name, kind in files.feature_types()}
+    except (RuntimeError, UnicodeDecodeError):
+        kinds = {}
+    if not kinds:
+        cause = f"The first record of '{path}' is no tf.train.Example with features."
+        raise error(RuntimeError, cause, fix="check the file.")
+    # With a shape, several byte strings are padded to one size, and so can be told apart.
+    return {name: Described(kind, [-1]) for name, kind in kinds.items()}
 
 
 class TFRecordDataset(FileSequence):
@@ -125,10 +94,9 @@ class TFRecordDataset(FileSequence):
         paths = matching_files(dataset_files)
         self.dataset_files = list(map(str, paths))
         self.schema = schema if schema is None or isinstance(schema, Schema) else Schema(schema)
-        table = _Examples(paths, compression)
-        described = dict(self.schema._columns) if self.schema else {}
+        described = self.schema._columns if self.schema else {}
         names = column_names("columns_list", columns_list)
-        table.choose(described or table.first_row_schema(), names)
+        table = _Examples(paths, compression, described, names, num_parallel_workers)
         if self.schema and not num_samples:
             num_samples = Schema.get_num_rows(self.schema)
         equal = check.flag("shard_equal_rows", shard_equal_rows) or (compression and num_samples)

@@ -1,4 +1,4 @@
-"""The framing of TFRecord files, and the protobuf message in each record."""
+"""The framing of TFRecord files."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import tempfile
 import weakref
 import zlib
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
 from sorus._tensor import Array
 
-MOST_RECORD_BYTES = 2**31 - 1  # protobuf's own limit
+MOST_RECORD_BYTES = 2**31 - 1  # that of protobuf
 MOST_INFLATION = 200  # for files that unpack to over 64 MiB
 _HEAD, _TAIL = 12, 4  # a length with its checksum, and the record's checksum
 
@@ -97,41 +97,3 @@ class _Inflated:
             if not given:
                 raise ValueError("it is cut short")
         return b""
-
-
-@functools.cache
-def _example_class() -> Any:
-    """Declare the part of `tf.train.Example` that is on the wire."""
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-    types = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="example.proto", syntax="proto3")
-
-    def declare(name: str, *fields: dict[str, Any]) -> Any:
-        message = file.message_type.add(name=name)
-        for number, field in enumerate(fields, 1):
-            message.field.add(number=number, **field)
-        return message
-
-    lists = {"bytes": types.TYPE_BYTES, "float32": types.TYPE_FLOAT, "int64": types.TYPE_INT64}
-    for name, kind in lists.items():
-        declare(f"{name}_list", {"name": "value", "type": kind, "label": types.LABEL_REPEATED})
-    choices = [{"name": name, "type_name": f"{name}_list", "oneof_index": 0} for name in lists]
-    declare("Feature", *choices).oneof_decl.add(name="kind")
-    key, value = {"name": "key", "type": types.TYPE_STRING}, {"name": "value"}
-    declare("Entry", key, value | {"type_name": "Feature"})
-    declare("Features", {"name": "entries", "type_name": "Entry", "label": types.LABEL_REPEATED})
-    declare("Example", {"name": "features", "type_name": "Features"})
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Example"))
-
-
-def features(record: bytes) -> dict[str, Any]:
-    """Return a record's features by name. Each has one list: bytes, float32 or int64."""
-    example = _example_class()()
-    try:
-        example.ParseFromString(record)
-    except Exception:  # protobuf's DecodeError, whose import would be paid for in every row
-        raise ValueError("it is no tf.train.Example") from None
-    return {entry.key: entry.value for entry in example.features.entries}

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from sorus._extents import MALFORMED, reason_of
 from sorus.inspection.report import Report
 from sorus.mindrecord._records import Records
 
@@ -51,7 +50,7 @@ class _Field:
 
 def describe(path: Path, report: Report) -> None:
     records = Records(path, "PATH")
-    counts, names = records.raw.counts, records.choose(None)
+    counts, names = records.counts, records.choose(None)
     report.facts |= {"version": records.version, "rows": f"{len(records):,}"}
     if len(counts) > 1:
         report.facts["files"] = f"{len(counts)}, with {min(counts):,} to {max(counts):,} rows each"
@@ -59,12 +58,13 @@ def describe(path: Path, report: Report) -> None:
     if len(chosen) < len(records):
         report.facts["rows read for the table"] = f"{len(chosen):,}, evenly spread"
     fields, damaged = {name: _Field() for name in names}, []
+    read = records.dict_reader(names)
     for index in chosen.tolist():
         try:
-            for name, [value] in zip(names, records.read(np.array([index]), names), strict=True):
+            for name, value in read(index).items():
                 fields[name].add(value)
-        except MALFORMED as failure:
-            damaged.append(f"{records.describe(index)} ({reason_of(failure)})")
+        except RuntimeError as failure:
+            damaged.append(str(failure).splitlines()[0].rstrip("."))
     rows = [(n, records.fields[n]["type"], f.shape(), f.content()) for n, f in fields.items()]
     report.add_table(("field", "type", "shape or length", "values"), rows)
     report.suspect("Damaged rows", damaged)

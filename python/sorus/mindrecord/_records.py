@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import msgpack
+import numpy as np
 
-from sorus._extents import Extents, existing_file, parsing
-from sorus._tensor import Array
+from sorus import _core
+from sorus._extents import existing_file, parsing, record_field, record_files
+from sorus._tensor import Array, Tensor
 from sorus.errors import error
-from sorus.mindrecord import _decoding
 from sorus.mindrecord._layout import COPY_AGAIN, Json, Layout, read_header, shard_paths
 from sorus.mindrecord._schema import Schema
+
+# How fields without a shape are read for Python: floats with all their digits, and bytes exactly.
+_PLAIN: dict[str, tuple[str, list[int]]] = {"float32": ("float64", []), "bytes": ("uint8", [-1])}
 
 
 class Records:
@@ -32,8 +35,9 @@ class Records:
                 self._require_alike(header, path.name)
                 layouts.append(Layout(path, header))
         self.unindexed = [p for p, at in zip(self.paths, layouts, strict=True) if not at.has_index]
-        self.raw = Extents(self.paths, [layout.raw for layout in layouts])
-        self._blob = Extents(self.paths, [layout.blob for layout in layouts])
+        spans = [np.stack([layout.raw, layout.blob], 1) for layout in layouts]
+        self.counts = list(map(len, spans))
+        self._files = record_files(self.paths, spans)
 
     def _adopt(self, header: Json) -> None:
         self.version, self._described = header["version"], header["schema"][0]
@@ -54,35 +58,42 @@ class Records:
             raise error(RuntimeError, cause, notes=notes, fix="read them as separate datasets.")
 
     def __len__(self) -> int:
-        return len(self.raw)
+        return sum(self.counts)
 
     def choose(self, names: Sequence[str] | None) -> list[str]:
         """Return these fields' names, or by default all."""
         if unknown := [name for name in names or () if name not in self.fields]:
             cause = f"'{self.paths[0]}' has no field {unknown[0]!r}."
             raise error(RuntimeError, cause, fix=f"choose among {list(self.fields)}.")
-        return list(names or self.fields)
+        return list(dict.fromkeys(names or self.fields))
 
-    def read(self, indices: Array, names: Sequence[str]) -> list[Any]:
-        """Return each field's values in these rows. Damage raises one of `MALFORMED`."""
-        if any(name not in self._blob_names for name in names):
-            maps = [msgpack.unpackb(raw) for raw in _decoding.payloads(self.raw.read(indices))]
-        if any(name in self._blob_names for name in names):
-            blobs = _decoding.payloads(self._blob.read(indices))
-            split = [_decoding.blob_fields(blob, len(self._blob_names)) for blob in blobs]
-            parts = dict(zip(self._blob_names, zip(*split, strict=True), strict=True))
+    def reader(self, names: Sequence[str], padding: Sequence[object] = ()) -> _core.Transform:
+        """Make the stage that turns indices into columns. Bytes have the shape (1,)."""
+        fields = []
+        for name in names:
+            kind, shape = self.fields[name]["type"], self.fields[name].get("shape", [])
+            fields.append(record_field(name, kind, [1] if kind == "bytes" else shape))
+        return self._files.mindrecord(fields, self._blob_names, self.version == "3.0", padding)
 
-        def column(name: str) -> Any:
-            kind, shape = self.fields[name]["type"], self.fields[name].get("shape")
-            if kind == "bytes":
-                return [bytes(part) for part in parts[name]]
-            if shape is None:
-                return _decoding.scalars(maps, name, kind)
-            is_narrowed = self.version == "3.0" and kind.startswith("int")
-            return _decoding.arrays(parts[name], kind, shape, is_narrowed)
+    def dict_reader(self, names: Sequence[str]) -> Callable[[int], dict[str, Any]]:
+        """Make a function from an index to a dict of numbers, strings, bytes and arrays."""
+        kinds = [self.fields[name] for name in names]
+        stored = [_PLAIN.get(k["type"], (k["type"], [])) for k in kinds]
+        fields = [
+            record_field(name, *((kind["type"], kind["shape"]) if "shape" in kind else plain))
+            for name, kind, plain in zip(names, kinds, stored, strict=True)
+        ]
+        stage = self._files.mindrecord(fields, self._blob_names, self.version == "3.0", ())
 
-        return [column(name) for name in names]
+        def read(index: int) -> dict[str, Any]:
+            columns = stage([Tensor.from_numpy(np.array(index, np.int64))])
+            return dict(zip(names, map(_plain, columns, kinds), strict=True))
 
-    def describe(self, index: int) -> str:
-        path, row = self.raw.locate(index)
-        return f"Row {row} of '{path}'"
+        return read
+
+
+def _plain(column: Any, field: dict[str, Any]) -> Any:
+    if field["type"] == "string":
+        return column[0].asnumpy().tobytes().rstrip(b"\0").decode(errors="replace")
+    array: Array = column.asnumpy()
+    return array if "shape" in field else array.tobytes() if array.ndim else array.item()

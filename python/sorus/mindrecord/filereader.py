@@ -5,25 +5,14 @@ from __future__ import annotations
 import copy
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from sorus._check import Check
-from sorus._extents import parsing
 from sorus.errors import error
-from sorus.mindrecord._layout import COPY_AGAIN
 from sorus.mindrecord._records import Records
 
 Files: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-
-
-def _rows(records: Records, indices: Iterable[int], names: list[str]) -> Iterator[dict[str, Any]]:
-    for index in indices:
-        with parsing(records.describe(index), COPY_AGAIN):
-            columns = records.read(np.array([index]), names)
-        yield {name: column[0] for name, column in zip(names, columns, strict=True)}
 
 
 class FileReader:
@@ -42,12 +31,12 @@ class FileReader:
             raise check.refusal(ValueError, "operator", operator, "None")
         self._records = Records(file_name, "file_name")
         names = self._records.choose(None if columns is None else check.items("columns", columns))
-        self._names = sorted(names)
+        self._read = self._records.dict_reader(sorted(names))
         self._unread = iter(range(len(self._records)))
 
     def get_next(self) -> Iterator[dict[str, Any]]:
         """Yield each unread row as a dict of numbers, strings, bytes and arrays."""
-        return _rows(self._records, self._unread, self._names)
+        yield from map(self._read, self._unread)
 
     def schema(self) -> dict[str, dict[str, Any]]:
         return copy.deepcopy(self._records.fields)
@@ -67,7 +56,9 @@ class MindPage:
         self._check = Check("MindPage")
         self._check.integer("num_consumer", num_consumer, least=1)
         self._records = Records(file_name, "file_name")
-        self.candidate_fields = self._records.indexed
+        self.candidate_fields = [
+            name for name in self._records.indexed if name in self._records.fields
+        ]
         self._field: str | None = None
         self._members: dict[str, list[int]] = {}
 
@@ -81,8 +72,9 @@ class MindPage:
             wanted = f"one of {self.candidate_fields}"
             raise self._check.refusal(ValueError, "category_field", name, wanted)
         members: dict[str, list[int]] = {}
-        for index, row in enumerate(_rows(self._records, range(len(self._records)), [name])):
-            members.setdefault(str(row[name]), []).append(index)
+        read = self._records.dict_reader([name])
+        for index in range(len(self._records)):
+            members.setdefault(str(read(index)[name]), []).append(index)
         self._field, self._members = name, dict(sorted(members.items()))
 
     def read_category_info(self) -> str:
@@ -107,7 +99,7 @@ class MindPage:
             raise self._check.refusal(ValueError, "category_name", category_name, wanted)
         start = self._check.integer("page", page, 0) * self._check.integer("num_row", num_row, 1)
         indices = self._members[category_name][start : start + num_row]
-        return list(_rows(self._records, indices, self._records.choose(None)))
+        return list(map(self._records.dict_reader(self._records.choose(None)), indices))
 
     def _categories(self) -> dict[str, list[int]]:
         if self._field is None:

@@ -53,7 +53,7 @@ class Mapper final : public Cursor {
     for (const Block& outputs : run(plan_.chain, columns_at(block, plan_.inputs), epoch)) {
       require_named(outputs);
       const Block inputs = take_front(block, outputs.rows());
-      Block result{{}, inputs.file, {}, inputs.samples};
+      Block result{{}, outputs.file.empty() ? inputs.file : outputs.file, {}, inputs.samples};
       for (const auto [is_output, position] : plan_.picks) {
         result.add(is_output ? outputs : inputs, position);
       }

@@ -74,7 +74,6 @@ void append(Transforms& chain, const TransformPtr& next) {
 }
 
 Blocks run(const Transforms& chain, Block block, const Epoch& epoch) {
-  const std::string file = block.file;
   std::vector<Draws> own;
   for (int64_t i = 0; epoch.row_draws.empty() && i < block.rows(); ++i) {
     own.emplace_back(Philox{epoch.seed, static_cast<uint64_t>(i)});
@@ -86,13 +85,15 @@ Blocks run(const Transforms& chain, Block block, const Epoch& epoch) {
     Epoch rest = epoch;
     if (!own.empty()) rest.row_draws = own;
     for (Block& input : std::exchange(blocks, {})) {
-      input.file = file;
       try {
-        for (Block& output : (*transform)(input, rest)) blocks.push_back(std::move(output));
+        for (Block& output : (*transform)(input, rest)) {
+          if (output.file.empty()) output.file = input.file;
+          blocks.push_back(std::move(output));
+        }
         rest.row_draws = rest.row_draws.subspan(input.rows());
       } catch (Error& error) {
-        if (file.empty()) throw;
-        throw std::move(error).note("The row comes from '", file, "'.");
+        if (input.file.empty()) throw;
+        throw std::move(error).note("The row comes from '", input.file, "'.");
       }
     }
   }

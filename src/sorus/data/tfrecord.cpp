@@ -1,0 +1,222 @@
+// The rows of TFRecord files. An example is this protobuf message:
+//
+//   Example { 1: { 1: repeated { 1: name, 2: { one of 1, 2 and 3: { 1: repeated value } } } } }
+//
+// where 1, 2 and 3 are lists of byte strings, of floats and of integers.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "sorus/core/error.h"
+#include "sorus/data/records.h"
+#include "sorus/data/text.h"
+
+namespace sorus::data {
+namespace {
+
+using Bytes = std::string_view;
+
+enum class Wire : uint8_t { Varint = 0, Fixed64 = 1, Sized = 2, Fixed32 = 5 };
+enum class Kind : uint8_t { None, Strings, Floats, Integers };
+constexpr std::array<Bytes, 4> kTypeNames = {"uint8", "uint8", "float32", "int64"};
+constexpr int64_t kMostPaddedBytes = int64_t{1} << 28;
+
+struct Feature {
+  Kind kind = Kind::None;
+  Bytes list;
+};
+
+Error no_example() { return runtime_error("it is no tf.train.Example"); }
+
+uint64_t varint(Bytes& bytes) {
+  uint64_t number = 0;
+  for (size_t i = 0; i < std::min<size_t>(bytes.size(), 10); ++i) {
+    const auto byte = static_cast<uint8_t>(bytes[i]);
+    number |= uint64_t{byte & 0x7FU} << (7 * i);
+    if (byte < 0x80) {
+      bytes.remove_prefix(i + 1);
+      return number;
+    }
+  }
+  throw no_example();
+}
+
+// Calls `visit(number, bytes)` for each field of a message. The bytes of a lone number look like
+// those of a packed list of one.
+template <class Visit>
+void for_each_field(Bytes message, Visit visit) {
+  while (!message.empty()) {
+    const uint64_t tag = varint(message);
+    const auto wire = static_cast<Wire>(tag & 7);
+    uint64_t size = wire == Wire::Fixed32 ? 4 : 8;
+    if (wire == Wire::Sized) {
+      size = varint(message);
+    } else if (wire == Wire::Varint) {
+      Bytes rest = message;
+      varint(rest);
+      size = message.size() - rest.size();
+    } else if (wire != Wire::Fixed32 && wire != Wire::Fixed64) {
+      throw no_example();
+    }
+    visit(tag >> 3, take_bytes(message, size));
+  }
+}
+
+std::vector<Bytes> first_fields(Bytes message) {
+  std::vector<Bytes> found;
+  for_each_field(message, [&](uint64_t number, Bytes bytes) {
+    if (number == 1) found.push_back(bytes);
+  });
+  return found;
+}
+
+std::map<Bytes, Feature> features_of(Bytes example) {
+  std::map<Bytes, Feature> features;
+  for (const Bytes entries : first_fields(example)) {
+    for (const Bytes entry : first_fields(entries)) {
+      Bytes name;
+      Feature feature;
+      for_each_field(entry, [&](uint64_t number, Bytes bytes) {
+        if (number == 1) name = bytes;
+        if (number != 2) return;
+        for_each_field(bytes, [&](uint64_t kind, Bytes list) {
+          if (kind >= 1 && kind <= 3) feature = {static_cast<Kind>(kind), list};
+        });
+      });
+      features[name] = feature;
+    }
+  }
+  return features;
+}
+
+// Given a shape, the strings are padded with spaces to one size, as in MindSpore.
+Tensor byte_column(const Field& field, const std::vector<Bytes>& strings) {
+  int64_t width = 0;
+  int64_t total = 0;
+  for (const Bytes string : strings) {
+    width = std::max(width, std::ssize(string));
+    total += std::ssize(string);
+  }
+  const bool pads = field.shape && strings.size() > 1;
+  if (pads) {
+    if (field.shape->size() == 2 && (*field.shape)[0] == -1) {
+      width = std::max(width, field.shape->back());
+    }
+    if (width > kMostPaddedBytes / std::ssize(strings)) {
+      throw runtime_error("'", field.name, "' would be padded to over 256 MiB");
+    }
+    total = width * std::ssize(strings);
+  }
+  Tensor column = Tensor::empty(field.block_shape(total), field.dtype);
+  char* out = column.data<char>();
+  for (const Bytes string : strings) {
+    out = std::fill_n(std::ranges::copy(string, out).out, pads ? width - string.size() : 0, ' ');
+  }
+  return column;
+}
+
+Tensor string_column(const Field& field, const std::vector<Bytes>& strings) {
+  for (const Bytes string : strings) {
+    if (strings.size() > 1 && std::ssize(string) > kMostPaddedBytes / std::ssize(strings)) {
+      throw runtime_error("'", field.name, "' would be padded to over 256 MiB");
+    }
+  }
+  return text_column(strings, field.block_shape(strings.size()));
+}
+
+template <class Real>
+Tensor float_column(const Field& field, const std::vector<Bytes>& runs) {
+  size_t count = 0;
+  for (const Bytes run : runs) {
+    if (run.size() % sizeof(float) != 0) throw no_example();
+    count += run.size() / sizeof(float);
+  }
+  Tensor column = Tensor::empty(field.block_shape(count), field.dtype);
+  auto* out = column.data<Real>();
+  for (const Bytes run : runs) {
+    for (size_t at = 0; at < run.size(); at += sizeof(float)) {
+      float value = 0;
+      std::memcpy(&value, &run[at], sizeof value);
+      *out++ = value;
+    }
+  }
+  return column;
+}
+
+// A narrower type keeps the low bits, whether it is signed or not.
+template <class Unsigned>
+Tensor integer_column(const Field& field, const std::vector<Bytes>& runs) {
+  size_t count = 0;
+  for (const Bytes run : runs) {
+    count += std::ranges::count_if(run, [](char byte) { return (byte & 0x80) == 0; });
+  }
+  Tensor column = Tensor::empty(field.block_shape(count), field.dtype);
+  auto* out = column.data<Unsigned>();
+  for (Bytes run : runs) {
+    while (!run.empty()) {
+      const uint64_t number = varint(run);
+      *out++ = static_cast<Unsigned>(number);
+    }
+  }
+  return column;
+}
+
+Tensor column_of(const Field& field, const Feature& feature) {
+  const std::vector<Bytes> values = first_fields(feature.list);
+  const auto holds = [&](Kind kind) { return feature.kind == kind || feature.kind == Kind::None; };
+  const int64_t size = size_of(field.dtype);
+  if (field.content != Content::Numbers) {
+    if (holds(Kind::Strings)) return string_column(field, values);
+  } else if (is_float(field.dtype)) {
+    if (holds(Kind::Floats) && size == 4) return float_column<float>(field, values);
+    if (holds(Kind::Floats) && size == 8) return float_column<double>(field, values);
+  } else if (field.dtype != DType::Bool) {
+    if (holds(Kind::Strings) && size == 1) return byte_column(field, values);
+    if (holds(Kind::Integers) && size == 1) return integer_column<uint8_t>(field, values);
+    if (holds(Kind::Integers) && size == 2) return integer_column<uint16_t>(field, values);
+    if (holds(Kind::Integers) && size == 4) return integer_column<uint32_t>(field, values);
+    if (holds(Kind::Integers) && size == 8) return integer_column<uint64_t>(field, values);
+  }
+  throw runtime_error("its feature '", field.name, "' holds ",
+                      kTypeNames[static_cast<size_t>(feature.kind)], ", but the column is ",
+                      field.content == Content::Numbers ? to_text(field.dtype) : "text");
+}
+
+class TfRecordReader final : public RecordReader {
+ public:
+  TfRecordReader(RecordFiles files, std::vector<Field> fields)
+      : RecordReader(std::move(files), "correct the schema, or copy the file again."),
+        fields_(std::move(fields)) {}
+
+ private:
+  Block decode(Record& record) const override {
+    const std::map<Bytes, Feature> features = features_of(record.part(0));
+    Block row;
+    for (const Field& field : fields_) {
+      const auto found = features.find(field.name);
+      if (found == features.end()) throw runtime_error("it has no feature '", field.name, "'");
+      row.add(column_of(field, found->second), field.content);
+    }
+    return row;
+  }
+
+  std::vector<Field> fields_;
+};
+
+}  // namespace
+
+TransformPtr tfrecord_reader(RecordFiles files, std::vector<Field> fields) {
+  return std::make_shared<TfRecordReader>(std::move(files), std::move(fields));
+}
+
+std::map<std::string, std::string> feature_types(std::string_view example) {
+  std::map<std::string, std::string> types;
+  for (const auto& [name, feature] : features_of(example)) {
+    types.emplace(name, kTypeNames[static_cast<size_t>(feature.kind)]);
+  }
+  return types;
+}
+
+}  // namespace sorus::data
