@@ -63,37 +63,6 @@ struct SourceHandle {
   std::shared_ptr<const data::Source> source;
 };
 
-void bind_transforms(nb::module_& module) {
-  using Handle = TransformHandle;
-  using Numbers = const std::vector<double>&;
-  nb::class_<Handle>(module, "Transform")
-      .def_static("rescale",
-                  [](double scale, double shift) { return Handle{data::rescale(scale, shift)}; })
-      .def_static("normalize",
-                  [](Numbers mean, Numbers deviation, bool is_hwc) {
-                    return Handle{data::normalize(mean, deviation, is_hwc)};
-                  })
-      .def_static(
-          "resize",
-          [](int64_t size, std::optional<int64_t> width, uint8_t interpolation) {
-            return Handle{data::resize(size, width, data::Interpolation{interpolation})};
-          },
-          "size"_a, "width"_a.none(), "interpolation"_a)
-      .def_static("hwc_to_chw", [] { return Handle{data::hwc_to_chw()}; })
-      .def_static("type_cast", [](DType dtype) { return Handle{data::type_cast(dtype)}; })
-      .def_static("python", [](nb::handle rows) { return Handle{python_transform(rows)}; })
-      // Transforms one row of contiguous host tensors, into new memory.
-      .def(
-          "__call__",
-          [](const Handle& self, nb::handle columns, uint64_t seed) {
-            const Block input = row_from_python(columns);
-            const data::Row row =
-                row_of(data::run({self.transform}, data::join({&input, 1}), {.seed = seed})[0], 0);
-            return columns_to_python(row, row.contents);
-          },
-          "columns"_a, "seed"_a = 0);
-}
-
 void bind_records(nb::module_& module) {
   using data::Names;
   using data::RecordFiles;
@@ -293,7 +262,6 @@ void bind_dataset(nb::module_& module) {
 }
 
 void bind_data(nb::module_& module) {
-  bind_transforms(module);
   bind_records(module);
   bind_samplers(module);
   bind_sources(module);
