@@ -84,7 +84,8 @@ class RandomAffine(Moving):
         self.translate = check.several("translate", shifts, 2, 4, least=-1, most=1)
         self.scale = check.range("scale", (1, 1) if scale is None else scale, 0)
         check.positive("the larger scale", self.scale[1])
-        shears = shear if np.ndim(shear) else check.around("shear", shear or 0, 0)
+        shears = 0 if shear is None else shear
+        shears = shears if np.ndim(shears) else check.around("shear", shears, 0)
         self.shear = [*check.several("shear", shears, 2, 4), 0, 0][:4]
         self.resample = check.member("resample", resample, Inter)
         self.fill_value = check.fill(fill_value)

@@ -15,14 +15,14 @@ class Decode(vision.Decode):  # type: ignore[no-redef]
         super().__init__(to_pil=True)
 
 
-class Normalize(vision.Normalize):  # type: ignore[no-redef]
+class Normalize(vision.Normalize):
     """Normalizes (channels, height, width)."""
 
     def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__(mean, std, is_hwc=False)
 
 
-class NormalizePad(vision.NormalizePad):  # type: ignore[no-redef]
+class NormalizePad(vision.NormalizePad):
     """Normalizes (channels, height, width), and adds a channel of zeros."""
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], dtype: str = "float32") -> None:
