@@ -30,6 +30,7 @@ def column(dataset, position=0):
     [
         (lambda: numbers(40).filter(lambda x: x % 13 < 2), [0, 1, 13, 14, 26, 27, 39]),
         (lambda: numbers(9).filter(lambda x: x > 3).batch(4), [[4, 5, 6, 7], [8]]),
+        (lambda: numbers(2).map(abs, cache=ds.DatasetCache(session_id=1)), [0, 1]),
         (lambda: numbers(40).skip(37), [37, 38, 39]),
         (lambda: numbers(2).skip(3), []),
         (lambda: numbers(2).repeat().skip(3).take(2), [1, 0]),

@@ -2,6 +2,7 @@
 
 from sorus.dataset import config, samplers, text, transforms, vision
 from sorus.dataset._batching import BatchInfo
+from sorus.dataset._cache import DatasetCache
 from sorus.dataset._coco import CocoDataset
 from sorus.dataset._csv import CSVDataset
 from sorus.dataset._dataset import BatchDataset, Dataset
@@ -52,7 +53,8 @@ __all__ += [
 ]  # fmt: skip
 __all__ += samplers.__all__
 __all__ += [
-    "BatchDataset", "BatchInfo", "BuiltinSampler", "ErrorSamplesMode", "PaddedDataset",
+    "BatchDataset", "BatchInfo", "BuiltinSampler", "DatasetCache", "ErrorSamplesMode",
+    "PaddedDataset",
     "get_callback_timeout", "get_debug_mode", "get_enable_watchdog", "get_error_samples_mode",
     "get_num_parallel_workers", "get_seed", "set_seed", "zip",
 ]  # fmt: skip

@@ -9,6 +9,7 @@ from typing import Any
 from sorus import _core
 from sorus._check import Check
 from sorus.dataset import config
+from sorus.dataset._cache import DatasetCache
 from sorus.errors import error
 
 
@@ -57,6 +58,6 @@ def other_options(
         if name not in refused and name not in no_effect:
             cause = f"{caller} has no argument {name!r}."
             raise error(TypeError, cause, fix="correct its name, or leave it out.")
-        if name in refused and value is not None:
+        if name in refused and value is not None and not isinstance(value, DatasetCache):
             cause = f"The argument {name} of {caller} is not implemented in Sorus."
             raise error(NotImplementedError, cause, fix=refused[name])
