@@ -121,13 +121,14 @@ class MindirWriter(Writer):
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         names = [self._operand(item).encode() for item in inputs]
-        name = self.fresh(f"{operator}:0")
-        primitive = self._model.primitives.add(name=name.encode(), op_type=operator.encode())
+        # Primitives and nodes share one set of names.
+        key, name = f"{operator}:{len(self._model.primitives)}", self.fresh(operator)
+        primitive = self._model.primitives.add(name=key.encode(), op_type=operator.encode())
         has_attributes = attributes or operator in _WITHOUT_ARGUMENTS
         primitive.prim_type = WITH_ATTRIBUTES if has_attributes else WITH_ARGUMENTS
-        for key, value in attributes.items():
-            _fill(primitive.attribute.add(name=key.encode()), value)
-        self._add(name, f"REF::{name}", names).domain = f"Default/{name}".encode()
+        for option, value in attributes.items():
+            _fill(primitive.attribute.add(name=option.encode()), value)
+        self._add(name, f"REF::{key}", names).domain = f"Default/{name}".encode()
         return name
 
     def _add(self, name: str, operator: str, inputs: list[bytes]) -> Any:
