@@ -45,7 +45,7 @@ def good_files(folder: Path) -> dict[str, list[bytes]]:
     options = {"format": "safetensors", "crc_check": True}
     ms.save_checkpoint({"w": six, "m": True, "n": 7, "s": "a"}, folder / "seed", **options)
     files["safetensors"] = [(folder / "seed.safetensors").read_bytes()]
-    for case in ("one step", "images", "signals", "logic", "along axes", "moving"):
+    for case in ("one_step", "images", "signals", "logic", "along_axes", "moving"):
         net, *inputs = CASES[case]()
         for kind in ("onnx", "mindir"):
             ms.export(net, *inputs, file_name=folder / "seed", file_format=kind.upper())

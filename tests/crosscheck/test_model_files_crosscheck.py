@@ -72,7 +72,7 @@ def test_sample_graphs_run_as_in_mindspore(in_mindspore, samples, tmp_path):
 
 
 def test_we_run_mindspores_mindir(in_mindspore, tmp_path):
-    cases = ["resnet", "transformer", "lstm", "gru", "signals", "elementwise", "along axes"]
+    cases = ["resnet", "transformer", "lstm", "gru", "signals", "elementwise", "along_axes"]
     cases += ["images", "moving", "logic"]
     source = Path(networks.__file__).read_text()
     source = source.replace("import sorus", "import mindspore").replace("from sorus", "from mindspore")
@@ -89,20 +89,16 @@ class Applied(nn.Cell):
 import sys, numpy as np, mindspore as ms, networks
 ms.set_device("CPU")
 for case in sys.argv[1:]:
-  try:
     net, *inputs = networks.CASES[case]()
     net = networks.Applied(net)
     np.savez(case, *[x.asnumpy() for x in inputs])
     np.savez(f"{case}.out", *networks.arrays_in(net(*inputs)))
     ms.export(net, *inputs, file_name=case, file_format="MINDIR")
-  except Exception as e: print(case, str(e)[:300])
 """
-    print(in_mindspore(program, *cases))
+    in_mindspore(program, *cases)
     for case in cases:
-      try:
         found = run_graph(tmp_path / f"{case}.mindir", arrays(tmp_path / f"{case}.npz"))
         assert report(case, found, arrays(tmp_path / f"{case}.out.npz")) < 1e-4
-      except Exception as e: print(case, e)
 
 
 def test_safetensors_go_both_ways_with_their_checksums(in_mindspore, tmp_path):

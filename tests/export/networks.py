@@ -79,12 +79,20 @@ def writes(x):
     return y, row, canvas
 
 
+ON_REALS = [
+    *(ops.abs, ops.neg, ops.sign, ops.floor, ops.ceil, ops.round, ops.exp, ops.expm1, ops.square),
+    *(ops.sin, ops.cos, ops.tan, ops.atan, ops.sinh, ops.cosh, ops.tanh, ops.asinh, ops.erf),
+    *(ops.erfc, ops.sigmoid, ops.relu, ops.relu6, ops.gelu, ops.silu, ops.softplus, ops.elu),
+    *(ops.hardswish, ops.leaky_relu, ops.logsigmoid, ops.hardtanh),
+]
+ON_FRACTIONS = [
+    *(ops.log, ops.log1p, ops.log2, ops.log10, ops.sqrt, ops.rsqrt, ops.asin, ops.acos, ops.atanh),
+]
+
+
 def elementwise(x):
-    names = """abs neg sign floor ceil round exp expm1 sin cos tan atan sinh cosh tanh asinh erf
-        erfc sigmoid relu relu6 gelu silu softplus elu hardswish square"""
-    positive = "log log1p log2 log10 sqrt rsqrt asin acos atanh"
-    results = [getattr(ops, name)(x) for name in names.split()]
-    results += [getattr(ops, name)(ops.sigmoid(x)) for name in positive.split()]
+    results = [function(x) for function in ON_REALS]
+    results += [function(ops.sigmoid(x)) for function in ON_FRACTIONS]
     return (*results, ops.gelu(x, "tanh"), x % 0.7, x // 0.7, x**2, x.clip(-0.5, 0.5))
 
 
@@ -127,7 +135,7 @@ CASES = {
     "resnet": lambda: (resnet(), normal(2, 3, 48, 48)),
     "transformer": lambda: (Translator(), integers(5, 2, 7), integers(20, 2, 5)),
     "lstm": lambda: (Recurrent(nn.LSTM), normal(3, 5, 6)),
-    "one step": lambda: (Recurrent(nn.LSTM), normal(3, 1, 6)),
+    "one_step": lambda: (Recurrent(nn.LSTM), normal(3, 1, 6)),
     "lengths": lambda: (Recurrent(nn.LSTM), normal(3, 3, 6), ms.Tensor([3, 1, 2])),
     "gru": lambda: (Recurrent(nn.GRU), normal(3, 3, 6)),
     "rnn": lambda: (Recurrent(nn.RNN, nonlinearity="relu"), normal(3, 3, 6)),
@@ -136,7 +144,7 @@ CASES = {
     "writes": lambda: (writes, normal(3, 4)),
     "elementwise": lambda: (elementwise, normal(3, 4)),
     "logic": lambda: (logic, normal(3, 4), integers(5, 3, 4)),
-    "along axes": lambda: (along_axes, normal(2, 3, 4)),
+    "along_axes": lambda: (along_axes, normal(2, 3, 4)),
     "moving": lambda: (moving, normal(2, 3, 4), integers(3, 3, 2)),
     "gradient": lambda: (ms.grad(lambda x: ops.relu(x[1:] * x[:2]).sum()), normal(3, 4)),
     "unchanged": lambda: (lambda x: x, normal(2)),

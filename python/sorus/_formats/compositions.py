@@ -46,9 +46,9 @@ _ELEMENTWISE: dict[str, Composition] = {
     "tanh_gelu": _tanh_gelu,
 }
 # Other runtimes do no arithmetic on bools.
-_ON_NUMBERS: dict[str, Composition] = {
-    name: getattr(_core, name)
-    for name in ("add", "sub", "mul", "maximum", "minimum", "less", "less_equal", "abs")
+_ON_NUMBERS = {
+    *("add", "sub", "mul", "floor_div", "mod", "pow", "abs", "sign"),
+    *("maximum", "minimum", "less", "less_equal"),
 }
 
 
@@ -98,7 +98,8 @@ def _on_bools(call: _core.PendingCall) -> Composition | None:
     def numbers(*bools: Tensor) -> list[Tensor]:
         return [_core.cast(x, int32) for x in bools]
 
-    if function := _ON_NUMBERS.get(call.name):
+    if call.name in _ON_NUMBERS:
+        function = getattr(_core, call.name)
         return lambda *inputs: _core.cast(function(*numbers(*inputs)), bool_)
     if call.name == "where":
         return lambda mask, x, y: _core.cast(_core.where(mask, *numbers(x, y)), bool_)
@@ -106,6 +107,12 @@ def _on_bools(call: _core.PendingCall) -> Composition | None:
         reduction = getattr(_core, call.name)
         axes, keep = call.attributes().values()
         return lambda x: _core.cast(reduction(*numbers(x), axes, keep), bool_)
+    if call.name in ("argmax", "argmin"):
+        (axis,), keep = call.attributes().values()
+        return lambda x: getattr(_core, call.name)(*numbers(x), axis, keep)
+    if call.name == "sort":
+        descending, count = call.attributes()["descending"], call.shape[-1]
+        return lambda x: _core.sort_order(_core.cast(x, int32), -1, descending, count)
     return None
 
 

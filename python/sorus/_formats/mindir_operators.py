@@ -88,7 +88,37 @@ def _tuple(*items: Any) -> tuple[Any, ...]:
     return items
 
 
+def _group_norm(x: Tensor, groups: int, gamma: Any, beta: Any, epsilon: float) -> tuple[Any, ...]:
+    return (mint.nn.functional.group_norm(x, groups, gamma, beta, epsilon),)
+
+
+def _copy_slices(x: Tensor, value: Tensor, *bounds: tuple[int, ...]) -> Tensor:
+    result, key = _core.copy(x), tuple(map(slice, *bounds))
+    result[key] = value.reshape(result[key].shape)
+    return result
+
+
+# Functions of `mint`, each with the operators that take the same arguments.
+_MINT = {
+    "acos": "AcosExt", "addmm": "Addmm", "argmax": "ArgMaxExt", "argmin": "ArgMinExt",
+    "asin": "AsinExt", "asinh": "AsinhExt", "atan": "AtanExt", "atan2": "Atan2Ext",
+    "bitwise_and": "BitwiseAnd BitwiseAndTensor BitwiseAndScalar",
+    "bitwise_or": "BitwiseOr BitwiseOrTensor BitwiseOrScalar",
+    "bitwise_xor": "BitwiseXor BitwiseXorTensor BitwiseXorScalar",
+    "broadcast_to": "BroadcastToView", "chunk": "Chunk ChunkView",
+    "clamp": "ClampScalar ClampTensor", "clone": "Clone Copy", "eq": "EqScalar", "exp2": "Exp2",
+    "floor_divide": "FloorDivScalar", "fmod": "FmodScalar FmodTensor",
+    "greater_equal": "GreaterEqualScalar", "index_select": "IndexSelect", "less": "LessScalar",
+    "log10": "Log10", "log2": "Log2", "logsumexp": "LogSumExp", "max": "Max MaxDim",
+    "min": "Min MinDim", "mm": "Mm", "narrow": "Narrow NarrowView", "outer": "Outer",
+    "pow": "PowTensorScalar PowScalarTensor",
+    "remainder": "RemainderTensorScalar RemainderTensorTensor RemainderScalarTensor",
+    "roll": "Roll", "select": "SelectExtView", "split": "SplitTensor SplitWithSize",
+    "stack": "StackExt", "topk": "TopkExt", "tril": "TrilExt", "trunc": "Trunc",
+    "unbind": "UnstackExtView", "unsqueeze": "ExpandDimsView", "where": "SelectV2",
+}  # fmt: skip
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(mint, ours) for ours, names in _MINT.items() for name in names.split()},
     **dict.fromkeys(("Load", "Depend", "UpdateState", "TensorMove", "Contiguous"), _first),
     **dict.fromkeys(("MakeTuple", "MakeList", "make_list"), _tuple),
     **dict.fromkeys(("TupleGetItem", "ListGetItem", "list_getitem"), operator.getitem),
@@ -98,22 +128,29 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Cast": lambda x, dtype: ops.cast(x, _dtype(dtype)),
     "Dense": _core.dense,
     "Divs": _core.div,
+    "EluExt": ops.elu,
     "FillV2": lambda shape, value: _core.broadcast_to(value, shape),
     "FlattenExt": _core.flatten,
+    "GroupNorm": _group_norm,
+    "Hardtanh": ops.hardtanh,
+    "LeakyReLUExt": ops.leaky_relu,
+    "LogSigmoid": lambda x: (ops.logsigmoid(x),),
     "MatMulExt": _core.matmul,
     "MeanExt": _reduce_by(mint.mean),
     "Muls": _core.mul,
     "Ones": lambda shape, dtype: ops.ones(shape, _dtype(dtype)),
-    "PowTensorScalar": _core.pow,
+    "ProdExt": _reduce_by(mint.prod),
+    "Range": lambda start, stop, step, _=None: ops.range(start, stop, step),
+    "RmsNorm": ops.rms_norm,
     "Round": lambda x, decimals=0: ops.round(x, decimals=decimals),
     "ScalarToTensor": lambda x, dtype: Tensor(x, _dtype(dtype)),
     "SiLU": ops.silu,
-    "SplitTensor": mint.split,
-    "SplitWithSize": mint.split,
+    "SoftplusExt": ops.softplus,
     "StopGradient": _core.stop_gradient,
     "SubExt": lambda x, y, alpha: mint.sub(x, y, alpha=alpha),
     "SubScalar": lambda x, y, alpha: mint.sub(x, y, alpha=alpha),
     "SumExt": _reduce_by(mint.sum),
+    "TensorCopySlices": _copy_slices,
     "TransposeExtView": _core.swap_axes,
     "TransposeView": _core.permute,
     "View": _core.reshape,

@@ -20,7 +20,7 @@ from sorus._formats.mindir_schema import (
 from sorus._formats.writer import DTYPE_NUMBERS, Writer
 from sorus._tensor import Array
 from sorus.aliases import API_LEVEL
-from sorus.dtype import bool_, float32, numpy_dtype
+from sorus.dtype import UInt, bool_, float32, numpy_dtype
 
 _SAME_NAME = """neg abs sign floor exp expm1 log log1p sqrt sin cos tan asin atan sinh cosh tanh
     asinh acosh atanh atan2 erf erfc sigmoid add sub mul div pow maximum minimum equal less"""
@@ -90,6 +90,8 @@ class MindirWriter(Writer):
             return False
         if step.name == "layer_norm":
             return attributes["centres"] and [v.dtype for v in step.inputs] == [x.dtype] * 3
+        if step.name == "sort":  # in ascending order, by negating
+            return attributes["descending"] or not isinstance(x.dtype, UInt)
         if step.name.startswith("bitwise"):
             return x.dtype is bool_
         if "dilation" in attributes:

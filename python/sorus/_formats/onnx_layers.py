@@ -121,6 +121,21 @@ def _depth_to_space(x: Tensor, blocksize: int, mode: str = "DCR") -> Tensor:
     return _core.reshape(y, (batch, -1, height * blocksize, width * blocksize))
 
 
+def _space_to_depth(x: Tensor, blocksize: int) -> Tensor:
+    batch, channels, height, width = x.shape
+    size = height // blocksize, width // blocksize
+    y = x.reshape(batch, channels, size[0], blocksize, size[1], blocksize)
+    return _core.reshape(y.permute(0, 3, 5, 1, 2, 4), (batch, -1, *size))
+
+
+def _local_norm(
+    x: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1
+) -> Any:
+    window = _core.Window([size, 1], [1, 1], [1, 1], [(size - 1) // 2, 0], [size // 2, 0], Fit.FLOOR)
+    sums = _core.sum_pool(_core.square(_core.widen(x)).reshape(x.shape[0], 1, x.shape[1], -1), window)
+    return _core.cast(x / (sums.reshape(x.shape) * (alpha / size) + bias) ** beta, x.dtype)
+
+
 def _resize(
     x: Tensor, roi: Any = None, scales: Any = None, sizes: Any = None, *, mode: str = "nearest",
     coordinate_transformation_mode: str = "half_pixel", nearest_mode: str = "round_prefer_floor",
@@ -213,10 +228,12 @@ LAYERS: dict[str, Operator] = {
     "GRU": partial(_recur, CellKind.GRU),
     "InstanceNormalization": _instance_norm,
     "LayerNormalization": partial(_layer_norm, True),
+    "LRN": _local_norm,
     "LSTM": partial(_recur, CellKind.LSTM),
     "MaxPool": partial(_pool, False),
     "Resize": _resize,
     "RMSNormalization": partial(_layer_norm, False),
     "RNN": partial(_recur, CellKind.TANH),
+    "SpaceToDepth": _space_to_depth,
     "Upsample": _upsample,
 }

@@ -118,6 +118,8 @@ def _pad(
     if mode == "constant":
         filler = value if isinstance(value, float) else (numbers(value) or [0])[0]
         return _core.pad(x, before, after, filler)
+    if min(amounts, default=0) < 0:
+        raise ValueError(f"Cropping in the mode {mode} is not implemented")
     for axis, size in enumerate(x.shape):
         if before[axis] or after[axis]:
             index = _core.arange(-before[axis], size + after[axis], 1, int64)
@@ -128,10 +130,19 @@ def _pad(
     return x
 
 
+def _row_numbers(index: Tensor, shape: tuple[int, ...]) -> Any:
+    """Turn the coordinates along the last axis of `index` into one number each."""
+    flat: Any = 0
+    for axis in range(index.shape[-1]):
+        position = _core.checked_index(_core.select(index, -1, axis), axis, shape[axis])
+        flat = flat * shape[axis] + position
+    return flat
+
+
 def _gather_nd(x: Tensor, index: Tensor, batch_dims: int = 0) -> Tensor:
-    if batch_dims:
-        raise ValueError("batch_dims must be 0")
-    return x[tuple(_core.select(index, -1, axis) for axis in range(index.shape[-1]))]
+    flat = _row_numbers(index, x.shape[batch_dims:])
+    rows = _core.flatten(x, batch_dims, batch_dims + index.shape[-1] - 1)
+    return _core.take(rows, flat, batch_dims, batch_dims)
 
 
 def _adds(reduction: str) -> bool:
@@ -141,11 +152,7 @@ def _adds(reduction: str) -> bool:
 
 
 def _scatter_nd(x: Tensor, index: Tensor, values: Tensor, reduction: str = "none") -> Tensor:
-    depth = index.shape[-1]
-    flat: Any = 0
-    for axis, size in enumerate(x.shape[:depth]):
-        flat = flat * size + _core.checked_index(_core.select(index, -1, axis), axis, size)
-    rows = _core.flatten(x, 0, depth - 1)
+    rows, flat = _core.flatten(x, 0, index.shape[-1] - 1), _row_numbers(index, x.shape)
     return _core.put(rows, flat, values, 0, _adds(reduction)).reshape(x.shape)
 
 
@@ -212,7 +219,7 @@ def _of_two(function: Operator) -> Operator:
 
 
 _UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Log Neg Reciprocal Relu
-    Round Sigmoid Sign Sin Sinh Sqrt Tan Tanh"""
+    Expm1 Log1p Round Sigmoid Sign Sin Sinh Sqrt Tan Tanh"""
 _BINARY = {
     **{name: name.lower() for name in ("Add", "Sub", "Mul", "Equal", "Less", "Greater", "MatMul")},
     **{name: f"logical_{name.lower()}" for name in ("And", "Or", "Xor")},
@@ -221,6 +228,7 @@ _BINARY = {
 }
 _REDUCTIONS: dict[str, Operator] = {
     **{name: getattr(_core, name.lower()) for name in ("Sum", "Mean", "Max", "Min", "Prod")},
+    "LogSum": lambda x, *axes: _core.log(_core.sum(x, *axes)),
     "LogSumExp": _core.logsumexp,
     "L1": lambda x, *axes: _core.sum(abs(x), *axes),
     "L2": lambda x, *axes: _core.sqrt(_core.sum(x * x, *axes)),
@@ -233,7 +241,7 @@ OPERATORS: dict[str, Operator] = {
     **{f"Reduce{name}": _reduction(function) for name, function in _REDUCTIONS.items()},
     "ArgMax": _position(_core.argmax),
     "ArgMin": _position(_core.argmin),
-    "BitwiseNot": lambda x: ~x,
+    "BitwiseNot": lambda x: _core.bitwise_xor(x, _core.cast(Tensor(-1), x.dtype)),
     "Cast": lambda x, to, saturate=1: _core.cast(x, dtype_numbered(to, "Its result")),
     "CastLike": lambda x, other, saturate=1: _core.cast(x, other.dtype),
     "Celu": lambda x, alpha=1.0: _elu(x / alpha) * alpha,
@@ -282,6 +290,7 @@ OPERATORS: dict[str, Operator] = {
     "Split": _split,
     "Squeeze": _squeeze,
     "Sum": _fold(_core.add),
+    "Swish": lambda x, alpha=1.0: x * _core.sigmoid(x * alpha),
     "Tile": lambda x, repeats: _core.tile(x, numbers(repeats)),
     "TopK": _top_k,
     "Transpose": lambda x, perm=None: _core.permute(x, perm or list(range(x.ndim))[::-1]),

@@ -140,6 +140,9 @@ class OnnxWriter(Writer):
     def write_floor_div(self, _: Step, x: Value, y: Value) -> str:
         return self.node("Div", self.node("Sub", x, self.node("Mod", x, y)), y)
 
+    def write_fmod(self, _: Step, x: Value, y: Value) -> str:
+        return self.node("Mod", x, y, fmod=1)
+
     def _bitwise(self, step: Step, x: Value, y: Value) -> str:
         operator = step.name.removeprefix("bitwise_").capitalize()
         return self.node(operator if x.dtype is bool_ else f"Bitwise{operator}", x, y)
