@@ -62,9 +62,9 @@ def match_torch_names(
         if name in chosen:
             value = state_dict[chosen[name]]
             # MindSpore keeps the filters of a 1-D convolution as those of a 2-D one.
-            if len(shape := getattr(value, "shape", ())) == 3:
-                as_2d = (*shape[:2], 1, shape[2])
-                value = value.reshape(as_2d) if parameter.shape == as_2d else value
+            shape = getattr(value, "shape", ())
+            if len(shape) == 3 and parameter.shape == (*shape[:2], 1, *shape[2:]):
+                value = value.reshape(parameter.shape)
             values[name] = value
     used = set(chosen.values())
     missing = [name for name in parameters if name not in values]

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+import zlib
 from collections import OrderedDict
 from pathlib import Path
 
@@ -47,6 +48,11 @@ def test_safetensors_keep_values_and_dtypes(async_save):
     assert {name: (v.dtype, v.shape, v.tolist()) for name, v in back.items()} == {
         name: (v.dtype, v.shape, v.tolist()) for name, v in values.items()
     }
+
+
+def test_a_counter_enters_the_checksum_as_that_many_zeros():
+    ms.save_checkpoint({"step": 70001}, "net", crc_check=True, format="safetensors")
+    assert b'"%d"' % zlib.crc32(b"step" + bytes(70001)) in Path("net.safetensors").read_bytes()
 
 
 def test_a_damaged_safetensors_file_is_refused():

@@ -75,7 +75,9 @@ def test_we_run_mindspores_mindir(in_mindspore, tmp_path):
     cases = ["resnet", "transformer", "lstm", "gru", "signals", "elementwise", "along_axes"]
     cases += ["images", "moving", "logic"]
     source = Path(networks.__file__).read_text()
-    source = source.replace("import sorus", "import mindspore").replace("from sorus", "from mindspore")
+    source = source.replace("import sorus", "import mindspore").replace(
+        "from sorus", "from mindspore"
+    )
     (tmp_path / "networks.py").write_text(f"""{source}
 class Applied(nn.Cell):
     def __init__(self, function):

@@ -103,7 +103,7 @@ def logic(x, n):
 
 
 def along_axes(x):
-    reductions = x.sum(0), x.mean((0, 2), True), x.max(1), x.min(), x.prod(2), x.var(1)
+    reductions = x.sum(0), x.mean((0, 2), True), x.amax(1), x.min(), x.prod(2), x.var(1)
     positions = x.argmax(1), ops.argmin(x, 0, True), *ops.topk(x, 2), *ops.sort(x, 1)
     return *reductions, *positions, x.cumsum(1), ops.softmax(x, 1), ops.log_softmax(x, 0)
 

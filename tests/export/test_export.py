@@ -60,6 +60,17 @@ def test_a_graph_cell_keeps_its_names_trains_and_compiles(format):
     assert explain(compiled).graphs
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_compiled_network_in_half_precision_is_exported(format):
+    net, x = (
+        nn.SequentialCell(nn.Dense(4, 4), nn.LayerNorm((4,))).to_float(ms.float16),
+        normal(2, 4),
+    )
+    compiled = ms.jit(lambda x: net(x))
+    expected = [compiled(-x) for _ in range(4)][-1]
+    assert abs(reloaded(compiled, x, format=format)(-x) - expected).max() < 1e-2
+
+
 def test_params_init_and_inputs_are_checked():
     graph = reloaded(nn.Dense(2, 1, has_bias=False), normal(1, 2), format="MINDIR").graph
     cell = nn.GraphCell(graph, {"weight": ms.Tensor([[1.0, 2.0]])})
@@ -119,8 +130,16 @@ def test_a_cut_file_is_refused(format):
     assert describe(path).facts["values"] == "90 float32"
     for content, message in (path.read_bytes()[:300], "incomplete"), (b"", "empty"):
         path.write_bytes(content)
-        with pytest.raises(ValueError, match=rf"(?s)\({len(content)} bytes\).*{message}.*again"):
+        expected = rf"(?s)\({len(content)} bytes\).*{message}.*test_export\.py.*again"
+        with pytest.raises(ValueError, match=expected):
             ms.load(path)
+
+
+def test_a_failed_write_has_the_users_line():
+    Path("net.onnx").mkdir()
+    with pytest.raises(OSError, match=r"(?s)Cannot write .*net\.onnx.*test_export\.py"):
+        ms.export(nn.ReLU(), normal(2), file_name="net", file_format="ONNX")
+    assert list(Path().iterdir()) == [Path("net.onnx")]
 
 
 def test_a_file_cannot_name_an_operator_that_runs_code():

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 
@@ -24,19 +23,27 @@ class Malformed(Exception):
         self.fix = fix
 
 
-@contextmanager
-def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]:
-    """Turn `Malformed`, and the `failures` of a library, into the user's error."""
-    try:
-        yield
-    except (Malformed, OSError, *failures) as failure:
-        size = f" ({path.stat().st_size} bytes)" if path.is_file() else ""
-        cause, detail = f"{path}{size} cannot be read as {kind}.", str(failure)
-        if not isinstance(failure, Malformed | OSError):
-            detail = f"It is incomplete or damaged: {detail.rstrip('.')}."
+# This and `replacing` are classes, as an error would take a frame of `contextlib` for the user's.
+class reading:
+    """Turns `Malformed`, and the `failures` of a library, into the user's error."""
+
+    def __init__(self, path: Path, kind: str, *failures: type[Exception]) -> None:
+        self._path, self._kind, self._failures = path, kind, failures
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, failure: BaseException | None, __: object) -> None:
+        if isinstance(failure, Malformed | OSError):
+            detail = str(failure)
+        elif isinstance(failure, self._failures):
+            detail = f"It is incomplete or damaged: {str(failure).rstrip('.')}."
+        else:
+            return
+        size = f" ({self._path.stat().st_size} bytes)" if self._path.is_file() else ""
+        cause = printable(f"{self._path}{size} cannot be read as {self._kind}.", 4096)
         fix = failure.fix if isinstance(failure, Malformed) else FETCH_AGAIN
-        notes = [printable(detail, 600)]
-        raise error(ValueError, printable(cause, 4096), notes=notes, fix=fix) from None
+        raise error(ValueError, cause, notes=[printable(detail, 600)], fix=fix) from None
 
 
 def printable(text: object, limit: int = 120) -> str:
@@ -56,31 +63,46 @@ def checked_shape(sizes: object, name: object) -> tuple[int, ...]:
     return shape
 
 
-@contextmanager
-def replacing(path: Path, *failures: type[Exception]) -> Iterator[Path]:
-    """Give a temporary name to write to. That file takes the place of `path` once it is whole."""
-    target = path.resolve()  # renaming onto a link would replace the link instead of its target
-    draft = target.with_name(f".sorus-{os.urandom(6).hex()}.tmp")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(exist_ok=False)
-        mode = draft.stat().st_mode
-        yield draft
-        draft.chmod(mode)  # a library may have put a private file of its own there
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
-        draft.replace(target)
-    except (OSError, *failures) as failure:
+class replacing:
+    """Gives a temporary name to write to. That file takes the place of `path` once it is whole."""
+
+    def __init__(self, path: Path, *failures: type[Exception]) -> None:
+        self._target = path.resolve()  # renaming onto a link would replace the link itself
+        self._draft = self._target.with_name(f".sorus-{os.urandom(6).hex()}.tmp")
+        self._failures = failures
+
+    def __enter__(self) -> Path:
+        try:
+            self._target.parent.mkdir(parents=True, exist_ok=True)
+            self._draft.touch(exist_ok=False)
+            self._mode = self._draft.stat().st_mode
+        except OSError as failure:
+            raise self._refusal(failure) from None
+        return self._draft
+
+    def __exit__(self, _: object, failure: BaseException | None, __: object) -> None:
+        try:
+            if failure is None:
+                self._draft.chmod(self._mode)  # a library may have put a private file there
+                with self._draft.open("rb") as written:
+                    os.fsync(written.fileno())
+                self._draft.replace(self._target)
+        except OSError as late:
+            failure = late
+        finally:
+            with suppress(OSError):
+                self._draft.unlink()
+        if failure is not None and isinstance(failure, (OSError, *self._failures)):
+            raise self._refusal(failure) from None
+
+    def _refusal(self, failure: BaseException) -> OSError:
         full = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         is_full = any(os.strerror(code) in str(failure) for code in full)
-        raise error(
+        return error(
             OSError,
-            f"Cannot write {target}: {getattr(failure, 'strerror', None) or failure}.",
+            f"Cannot write {self._target}: {getattr(failure, 'strerror', None) or failure}.",
             notes=["Any earlier file of that name is unchanged."],
             fix="free some space, or save to another disk."
             if is_full
             else "name a file in a folder that you may write to.",
-        ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+        )

@@ -54,7 +54,7 @@ class Graph:
 
     def __post_init__(self) -> None:
         known = {"", *self.constants, *self.parameters, *(port.name for port in self.inputs)}
-        last_uses = {}
+        last_uses: dict[str, int] = {}
         for number, node in enumerate([*self.nodes, Node("output", None, self.outputs, ())]):
             if absent := [name for name in node.inputs if name not in known]:
                 raise Malformed(f"Its {node.operator} reads {absent[0]}, which nothing has made.")

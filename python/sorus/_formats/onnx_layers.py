@@ -16,7 +16,8 @@ from sorus._formats.onnx_writer import CELLS
 from sorus._tensor import Tensor
 from sorus.dtype import int32
 
-Sizes = Sequence[int] | None
+Ints = Sequence[int]
+Sizes = Ints | None
 
 
 def _require(is_met: object, what: str) -> None:
@@ -26,7 +27,7 @@ def _require(is_met: object, what: str) -> None:
 
 def _window(
     x: Tensor, size: Sequence[int], strides: Sizes, dilations: Sizes, pads: Sizes, auto_pad: str
-) -> list[Sequence[int]]:
+) -> tuple[Ints, Ints, Ints, Ints, Ints]:
     """Return the first five arguments of a `Window`."""
     rank = len(size)
     strides, dilations, pads = (
@@ -39,7 +40,7 @@ def _window(
         totals = [max((n - 1) // s * s + (k - 1) * d + 1 - n, 0) for n, k, s, d in rows]
         less, more = [total // 2 for total in totals], [total - total // 2 for total in totals]
         pads = less + more if auto_pad == "SAME_UPPER" else more + less
-    return [size, strides, dilations, pads[:rank], pads[rank:]]
+    return size, strides, dilations, pads[:rank], pads[rank:]
 
 
 def _conv(
@@ -47,7 +48,7 @@ def _conv(
     kernel_shape: Sizes = None, strides: Sizes = None, dilations: Sizes = None, pads: Sizes = None,
     auto_pad: str = "NOTSET",
 ) -> Tensor:  # fmt: skip
-    window: Any = _window(x, weight.shape[2:], strides, dilations, pads, auto_pad)
+    window = _window(x, weight.shape[2:], strides, dilations, pads, auto_pad)
     return _core.conv(x, weight, bias, _core.Window(*window, fit=Fit.FLOOR), group)
 
 
@@ -57,7 +58,7 @@ def _conv_transpose(
     auto_pad: str = "NOTSET", output_padding: Sizes = None,
 ) -> Tensor:  # fmt: skip
     _require(not auto_pad.startswith("SAME"), f"auto_pad={auto_pad}")
-    window: Any = _window(x, weight.shape[2:], strides, dilations, pads, auto_pad)
+    window = _window(x, weight.shape[2:], strides, dilations, pads, auto_pad)
     rows = zip(x.shape[2:], *window, output_padding or [0] * (x.ndim - 2), strict=True)
     size = [(n - 1) * s + (k - 1) * d + 1 - a - b + extra for n, k, s, d, a, b, extra in rows]
     return _core.conv_transpose(x, weight, bias, _core.Window(*window, fit=Fit.FLOOR), size, group)
@@ -68,7 +69,7 @@ def _pool(
     dilations: Sizes = None, pads: Sizes = None, auto_pad: str = "NOTSET", ceil_mode: int = 0,
     count_include_pad: int = 0, storage_order: int = 0,
 ) -> Tensor:  # fmt: skip
-    sizes: Any = _window(x, kernel_shape, strides, dilations, pads, auto_pad)
+    sizes = _window(x, kernel_shape, strides, dilations, pads, auto_pad)
     window = _core.Window(*sizes, fit=Fit.CEIL if ceil_mode else Fit.FLOOR)
     if averages:
         return _core.avg_pool(x, window, bool(count_include_pad))
@@ -131,8 +132,12 @@ def _space_to_depth(x: Tensor, blocksize: int) -> Tensor:
 def _local_norm(
     x: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1
 ) -> Any:
-    window = _core.Window([size, 1], [1, 1], [1, 1], [(size - 1) // 2, 0], [size // 2, 0], Fit.FLOOR)
-    sums = _core.sum_pool(_core.square(_core.widen(x)).reshape(x.shape[0], 1, x.shape[1], -1), window)
+    window = _core.Window(
+        [size, 1], [1, 1], [1, 1], [(size - 1) // 2, 0], [size // 2, 0], Fit.FLOOR
+    )
+    sums = _core.sum_pool(
+        _core.square(_core.widen(x)).reshape(x.shape[0], 1, x.shape[1], -1), window
+    )
     return _core.cast(x / (sums.reshape(x.shape) * (alpha / size) + bias) ** beta, x.dtype)
 
 

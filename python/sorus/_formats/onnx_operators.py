@@ -179,7 +179,13 @@ def _position(function: Operator) -> Operator:
 
 
 def _cumsum(x: Tensor, axis: Tensor, exclusive: int = 0, reverse: int = 0) -> Any:
-    return ops.CumSum(bool(exclusive), bool(reverse))(x, numbers(axis)[0])
+    along = _core.wrap_axis("CumSum", numbers(axis)[0], x.ndim)
+    x = _core.flip(x, along) if reverse else x
+    if exclusive:
+        shift = [int(other == along) for other in range(x.ndim)]
+        x = _core.pad(x, shift, [-amount for amount in shift], 0)
+    sums = _core.cumsum(x, along)
+    return _core.flip(sums, along) if reverse else sums
 
 
 def _top_k(x: Tensor, k: Any, axis: int = -1, largest: int = 1, sorted: int = 1) -> Outputs:

@@ -9,7 +9,6 @@ import mmap
 import struct
 import zipfile
 import zlib
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -171,7 +170,7 @@ class PyTorchReader:
                 if member.CRC not in (0, zlib.crc32(self._content(member))):
                     raise Malformed("Its content does not match its CRC checksum.")
 
-    def _reading(self) -> AbstractContextManager[None]:
+    def _reading(self) -> reading:
         return reading(self._path, "a PyTorch file", *_FAILURES)
 
     def _spend(self, size: int) -> None:
@@ -201,7 +200,7 @@ class PyTorchReader:
             raise Malformed("It is a zip archive, but not one from torch.save.", fix)
         if "constants.pkl" in members:
             raise Malformed("It is a TorchScript program, and not only weights.", _SAVE_WEIGHTS)
-        if "byteorder" in members and self._content(members["byteorder"]) != b"little":
+        if "byteorder" in members and bytes(self._content(members["byteorder"])) != b"little":
             raise Malformed("It was written on a big-endian machine.", _SAVE_WEIGHTS)
         root = unpickle(bytes(self._content(members["data.pkl"])), _look_up, self._fetch)
         stored = {key: members[f"data/{key}"] for key in self._dtypes}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,6 @@ from sorus.errors import error
 # The format has no strings, so they go into the metadata, under their names behind this.
 _TEXT = "str:"
 _TYPES = "BOOL U8 U16 U32 U64 I8 I16 I32 I64 F16 BF16 F32 F64 C64".split()  # noqa: SIM905
-_MOST_ZEROS = 2**26
 
 
 def check_storable(values: Mapping[str, Tensor | str]) -> None:
@@ -44,18 +42,38 @@ def save(path: Path, values: Mapping[str, Tensor | str], crc: bool) -> None:
 def _checksum(arrays: Iterable[tuple[str, Array]]) -> str:
     crc = 0
     for name, array in arrays:
+        crc = zlib.crc32(name.encode(), crc)
         # MindSpore takes `bytes(array)`, which for a 0-d integer is that many zeros.
-        is_count = array.ndim == 0 and array.dtype.kind in "iu" and 0 <= array <= _MOST_ZEROS
-        content: Any = bytes(int(array)) if is_count else array.reshape(-1).view("uint8")
-        crc = zlib.crc32(content, zlib.crc32(name.encode(), crc))
+        if array.ndim == 0 and array.dtype.kind in "iu" and array >= 0:
+            crc = _after_zeros(crc, int(array))
+        else:
+            crc = zlib.crc32(array.reshape(-1).view("uint8").data, crc)
     return str(crc)
+
+
+def _after_zeros(crc: int, count: int) -> int:
+    """Each zero byte multiplies the remainder by x^8, so any number of them takes few steps."""
+
+    def times(a: int, b: int) -> int:
+        product = 0
+        for bit in reversed(range(32)):
+            product ^= b * (a >> bit & 1)
+            b = b >> 1 ^ 0xEDB88320 * (b & 1)
+        return product
+
+    remainder, factor = crc ^ 0xFFFFFFFF, 1 << 23
+    for place in range(count.bit_length()):
+        remainder = times(remainder, factor) if count >> place & 1 else remainder
+        factor = times(factor, factor)
+    return remainder ^ 0xFFFFFFFF
 
 
 class SafetensorsReader:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._file: Any
         with self._reading():
-            self._file: Any = safe_open(path, framework="numpy")  # type: ignore[no-untyped-call]
+            self._file = safe_open(path, framework="numpy")
             self._metadata: dict[str, str] = self._file.metadata() or {}
             self._tensors: list[str] = self._file.offset_keys()
         self._texts = sorted(key for key in self._metadata if key.startswith(_TEXT))
@@ -86,5 +104,5 @@ class SafetensorsReader:
         array: Array = self._file.get_tensor(name)
         return array
 
-    def _reading(self) -> AbstractContextManager[None]:
+    def _reading(self) -> reading:
         return reading(self._path, "a safetensors file", SafetensorError)
