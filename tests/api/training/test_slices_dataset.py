@@ -44,7 +44,7 @@ def test_sinking_goes_round_the_dataset():
         ((([1, 2], [1]),), ValueError, "same size"),
         (([1], ["a", "b"]), ValueError, "2 names"),
         ((([1], [2]), ["a", "a"]), ValueError, "of its own"),
-        (([[1], [1, 2]],), TypeError, "equal length"),
+        (([[1], [[1], [1, 2]]],), TypeError, "equal length"),
     ],
 )
 def test_misuse(arguments, kind, text):
