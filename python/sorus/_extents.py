@@ -41,9 +41,10 @@ def reason_of(failure: BaseException) -> str:
 @contextlib.contextmanager
 def parsing(subject: str, fix: str, *others: type[Exception]) -> Iterator[None]:
     """Blame `subject`, such as a file, for what goes wrong while it is taken apart."""
+    caught: tuple[type[Exception], ...] = (*MALFORMED, OSError, *others)
     try:
         yield
-    except (*MALFORMED, OSError, *others) as failure:
+    except caught as failure:
         if hasattr(failure, "_sorus_explained"):
             raise
         cause = f"{subject} cannot be read: {reason_of(failure)}."

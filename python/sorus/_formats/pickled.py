@@ -37,6 +37,12 @@ class Maker(NamedTuple):
     make: Callable[..., object]
 
 
+class Stateful:
+    """What a maker returns for an object whose state the file goes on to give."""
+
+    state: Any = None
+
+
 def as_dict(pairs: Any = ()) -> dict[Any, Any]:
     result = {}
     for key, value in pairs:
@@ -93,6 +99,9 @@ def unpickle(
             stack.append(maker.make(*arguments))
         elif name == "BUILD" and isinstance(stack[-2], dict):
             stack.pop()  # the attributes of a state dict, which are its layers' versions
+        elif name == "BUILD" and isinstance(stack[-2], Stateful):
+            stack[-2].state = stack[-1]
+            stack.pop()
         elif name not in ("PROTO", "FRAME", "STOP"):
             fix = "save only tensors, numbers and strings, in dicts and lists."
             raise Malformed(f"Its pickle uses {name} for more than tensors and containers.", fix)

@@ -9,6 +9,7 @@ from sorus.dataset._dataset import BatchDataset, Dataset
 from sorus.dataset._dataset import zip_datasets as zip
 from sorus.dataset._digits import EMnistDataset, QMnistDataset
 from sorus.dataset._generator import GeneratorDataset
+from sorus.dataset._graph_data import GraphData, OutputFormat, SamplingStrategy
 from sorus.dataset._image_folder import ImageFolderDataset
 from sorus.dataset._image_lists import CelebADataset, ManifestDataset
 from sorus.dataset._iterators import DictIterator, TupleIterator
@@ -47,9 +48,25 @@ __all__ = [
     "TupleIterator", "config", "samplers", "transforms", "vision",
 ]  # fmt: skip
 __all__ += [
-    "CLUEDataset", "CSVDataset", "CelebADataset", "CocoDataset", "EMnistDataset",
-    "FakeImageDataset", "ManifestDataset", "MindDataset", "QMnistDataset", "RandomDataset",
-    "Schema", "Shuffle", "TFRecordDataset", "TextFileDataset", "VOCDataset", "text",
+    "CLUEDataset",
+    "CSVDataset",
+    "CelebADataset",
+    "CocoDataset",
+    "EMnistDataset",
+    "FakeImageDataset",
+    "GraphData",
+    "ManifestDataset",
+    "MindDataset",
+    "OutputFormat",
+    "QMnistDataset",
+    "RandomDataset",
+    "SamplingStrategy",
+    "Schema",
+    "Shuffle",
+    "TFRecordDataset",
+    "TextFileDataset",
+    "VOCDataset",
+    "text",
 ]  # fmt: skip
 __all__ += samplers.__all__
 __all__ += [

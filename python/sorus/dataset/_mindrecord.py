@@ -143,10 +143,7 @@ def save(dataset: Dataset, file_name: str | os.PathLike[str], num_files: int, ki
         {name: _stored(name, row[name], field) for name, field in fields.items()}
         for row in chain([first], rows)
     )
-    try:
+    with writer._discarding():
         while run := list(islice(stored, 64)):
             writer.write_raw_data(run)
         writer.commit()
-    except BaseException:
-        writer._abandon()
-        raise

@@ -143,7 +143,7 @@ def common_options(owner: str, num_parallel_workers: int | None, **refused: obje
     return Check(owner)
 
 
-def matching_files(files: object) -> list[Path]:
+def matching_files(files: Any) -> list[Path]:
     """Return, sorted, the files that one or more names or patterns stand for."""
     found: list[object] = []
     for item in files if isinstance(files, list | tuple) and files else [files]:

@@ -64,7 +64,9 @@ def describe(path: Path, report: Report) -> None:
 
     least = max(counts.values(), default=0) / _LOPSIDED
     report.suspect("No folder for any class in", [] if classes else [path])
-    report.suspect("Folders that take a label, but are no class", list(filter(is_stray, counts)))
+    report.suspect(
+        "Folders that take a label, but are no class", [c for c in counts if is_stray(c)]
+    )
     report.suspect("Empty classes", [c for c, n in counts.items() if not n and not is_stray(c)])
     report.suspect("Under a tenth of the largest", [c for c, n in counts.items() if 0 < n < least])
     for what, names in found.items():

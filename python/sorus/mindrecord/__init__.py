@@ -1,6 +1,10 @@
 """MindRecord, MindSpore's file format for datasets."""
 
+from sorus.mindrecord.converters import Cifar10ToMR, Cifar100ToMR, ImageNetToMR, MnistToMR
 from sorus.mindrecord.filereader import FileReader, MindPage
 from sorus.mindrecord.filewriter import FileWriter
 
-__all__ = ["FileReader", "FileWriter", "MindPage"]
+__all__ = [
+    "Cifar10ToMR", "Cifar100ToMR", "FileReader", "FileWriter", "ImageNetToMR", "MindPage",
+    "MnistToMR",
+]  # fmt: skip

@@ -78,11 +78,11 @@ class Records:
     def dict_reader(self, names: Sequence[str]) -> Callable[[int], dict[str, Any]]:
         """Make a function from an index to a dict of numbers, strings, bytes and arrays."""
         kinds = [self.fields[name] for name in names]
-        stored = [_PLAIN.get(k["type"], (k["type"], [])) for k in kinds]
-        fields = [
-            record_field(name, *((kind["type"], kind["shape"]) if "shape" in kind else plain))
-            for name, kind, plain in zip(names, kinds, stored, strict=True)
-        ]
+        fields = []
+        for name, kind in zip(names, kinds, strict=True):
+            stored = kind["type"], kind.get("shape", [])
+            plain = stored if "shape" in kind else _PLAIN.get(kind["type"], stored)
+            fields.append(record_field(name, *plain))
         stage = self._files.mindrecord(fields, self._blob_names, self.version == "3.0", ())
 
         def read(index: int) -> dict[str, Any]:

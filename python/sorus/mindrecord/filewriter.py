@@ -120,20 +120,26 @@ class FileWriter:
         self._is_committed = True
 
     @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _discarding(self) -> Iterator[None]:
+        """Remove the unfinished files if anything goes wrong."""
         try:
             yield
+        except BaseException:
+            self._is_abandoned = True
+            for shard in self._shards:
+                shard.discard()
+            raise
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with self._discarding():
+                yield
         except (OSError, sqlite3.Error) as failure:
-            self._abandon()
             reason = getattr(failure, "strerror", None) or failure
             cause = f"'{self._paths[0]}' cannot be written: {reason}."
             fix = "check the folder and the room on its disk, and start with a new writer."
             raise error(OSError, cause, fix=fix) from None
-
-    def _abandon(self) -> None:
-        self._is_abandoned = True
-        for shard in self._shards:
-            shard.discard()
 
     def _fields(self) -> Schema:
         if self._schema is None:

@@ -89,7 +89,7 @@ class _Model:
         self._emitted = [
             {item[0]: float(item[2:]) for item in line.split(",")} for line in lines[5:9]
         ]
-        if {len(table) for table in (self._first, self._emitted, *self._moves)} != {len(_STATES)}:
+        if {len(self._first), len(self._emitted), *map(len, self._moves)} != {len(_STATES)}:
             raise ValueError("it does not describe four states")
 
     def cut(self, text: str) -> Iterator[str]:
