@@ -401,7 +401,7 @@ void multiply_transposed_block(const Block& block, float* strips) {
 }  // namespace
 
 void multiply(const Product<float>& p, float* scratch) {
-  if (multiply_thin(p)) return;
+  if (multiply_thin(p) || multiply_sparse(p, scratch)) return;
   const int64_t depth = even_part(p.k, kBlockDepth);
   const bool packs_a = p.a.row_stride == 1 && p.a.column_stride * depth > 4096 && p.n > kPanelWidth;
   // A single panel of a row-major b would be read in runs too short to be fetched ahead.

@@ -21,5 +21,7 @@ void multiply_packed(const Product<float>& p, const float* packed, const Upcomin
 // For a product with so few rows or columns that packing would cost more than the arithmetic.
 // Returns false if it is not one, or lies in an order that has no such loop.
 bool multiply_thin(const Product<float>& p);
+// Likewise, for one whose first factor has so many zeros that it pays to skip them.
+bool multiply_sparse(const Product<float>& p, float* scratch);
 
 }  // namespace sorus::cpu::SORUS_ISA
