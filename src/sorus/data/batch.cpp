@@ -19,6 +19,9 @@ std::string origins(const Block& a, const Block& b) {
              *b.samples.data<int64_t>(), ".");
 }
 
+// A batch needs memory of its own, or it could not move to a GPU.
+bool fills_its_memory(const Tensor& column) { return column.storage().size() == column.nbytes(); }
+
 // Makes the columns of a batch from its rows.
 class Stacker {
  public:
@@ -48,7 +51,7 @@ class Stacker {
     Block rows;
     if (!paddings_.empty()) {
       rows.add(padded(parts, column, paddings_[column]), parts[0].content(column));
-    } else if (parts.size() == 1) {
+    } else if (parts.size() == 1 && fills_its_memory(parts[0].columns[column])) {
       rows.add(parts[0], column);
     } else {
       Blocks pieces(parts.size());
