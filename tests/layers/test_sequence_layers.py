@@ -197,3 +197,9 @@ X = tensor(normal(5, 2, 4))
 def test_mistakes(mistake, kind, text):
     with pytest.raises(kind, match=text):
         mistake()
+
+
+def test_a_recurrent_layer_s_parameters_are_attributes():
+    layer = nn.SequentialCell(nn.GRU(2, 3, num_layers=2, bidirectional=True))[0]
+    assert layer.weight_hh_l1_reverse is layer.w_hh_list[3]
+    assert not hasattr(layer, "bias_ih_l2")

@@ -153,6 +153,11 @@ class _Unrolled(_Recurrent):
         self.b_ih_list = ParameterTuple(kinds["bias_ih"])
         self.b_hh_list = ParameterTuple(kinds["bias_hh"])
 
+    def __getattr__(self, name: str) -> Any:
+        """Offer each parameter under its own name too, such as `weight_ih_l0`."""
+        own = dict(self._own_state()) if name.startswith(("weight_", "bias_")) else {}
+        return own[name] if name in own else object.__getattribute__(self, name)
+
     def construct(
         self, x: Tensor, hx: Any = None, seq_length: Tensor | None = None
     ) -> tuple[Tensor, Any]:
