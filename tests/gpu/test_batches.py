@@ -22,8 +22,7 @@ def rows(tmp_path):
         header = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape)
         (tmp_path / f"train-{name}-ubyte").write_bytes(header + array.tobytes())
     ops.ones(2)  # as making a network would, this puts the GPU to work
-    # With workers, a row may be read alone, and then shares no memory.
-    return MnistDataset(tmp_path, "train", num_parallel_workers=1, shuffle=False)
+    return MnistDataset(tmp_path, "train", shuffle=False)
 
 
 def gated(batches, position):

@@ -89,7 +89,7 @@ class GeneratorDataset(Dataset):
             rows = _index_batches(batch_sampler)._fetch(reader, self.column_names, count)
             super().__init__(rows._pipeline, rows)
         elif is_indexed:
-            indices = sampled(_core.Source.of_indices(len(source)), self.sampler)
+            indices = sampled(_core.Source.of_indices(len(source)), self.sampler, 1)
             rows = indices._fetch(reader, self.column_names, count)
             super().__init__(rows._pipeline, rows)
         elif not (callable(source) or isinstance(source, Iterable)):

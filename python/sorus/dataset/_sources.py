@@ -22,7 +22,7 @@ from sorus.errors import error
 
 
 def sampled(source: _core.Source, sampler: BuiltinSampler, threads: int | None = None) -> Dataset:
-    """Return the rows of a source that a sampler chooses."""
+    """Return the rows of a source that a sampler chooses. One in memory needs but one thread."""
     callbacks: list[object] = []
     order = sampler._native(source, callbacks)
     rows = Dataset(_core.Pipeline.of_source(source, order, workers("The dataset", threads)))
@@ -67,7 +67,7 @@ class NumpySlicesDataset(Dataset):
             listed = zip(*data.values(), strict=True)
             rows = _listed_rows(owner, list(listed), self.column_names, self.sampler)
         else:
-            rows = sampled(_core.Source.of_tensors(self.column_names, columns), self.sampler)
+            rows = sampled(_core.Source.of_tensors(self.column_names, columns), self.sampler, 1)
         super().__init__(rows._pipeline, rows)
 
 
@@ -105,7 +105,7 @@ class _Listed(Stage):
 def _listed_rows(
     owner: str, rows: Sequence[Sequence[Any]], names: list[str], sampler: BuiltinSampler
 ) -> Dataset:
-    indices = sampled(_core.Source.of_indices(len(rows)), sampler)
+    indices = sampled(_core.Source.of_indices(len(rows)), sampler, 1)
     return indices._fetch(_Listed(owner, rows), names)
 
 
@@ -136,7 +136,7 @@ class _PackedImages(Dataset):
         self.dataset_dir = folder_path(dataset_dir)
         self.usage = usage or "all"
         self.sampler = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id)
-        rows = sampled(self._read(self.dataset_dir, _core.Usage[self.usage]), self.sampler)
+        rows = sampled(self._read(self.dataset_dir, _core.Usage[self.usage]), self.sampler, 1)
         super().__init__(rows._pipeline, rows)
 
 
