@@ -107,8 +107,8 @@ void enhance_pixels(const Image& image, const Tensor& pixels, Enhancement what, 
 template <class T>
 void turn_hue(T* rgb, float sixths) {
   const float red = rgb[0], green = rgb[1], blue = rgb[2];
-  const float most = std::max(red, std::max(green, blue));
-  const float spread = most - std::min(red, std::min(green, blue));
+  const float most = std::max({red, green, blue});
+  const float spread = most - std::min({red, green, blue});
   if (spread == 0) return;
   const float along = most == red     ? green - blue
                       : most == green ? blue - red + 2 * spread
@@ -122,7 +122,7 @@ void turn_hue(T* rgb, float sixths) {
   }
 }
 
-const Tensor& require_bytes(const Image& image, const Tensor& pixels) {
+Tensor require_bytes(const Image& image, const Tensor& pixels) {
   if (pixels.dtype() == DType::UInt8) return pixels;
   throw image.refusal("needs an image of uint8, but got ", pixels.dtype(), ".")
       .fix("put it before Rescale, Normalize or ToTensor.");
@@ -137,7 +137,7 @@ void translate(const Tensor& pixels, const uint8_t* table, int64_t first = 0, in
 template <class Adapt>
 ImageStep by_histogram(Adapt adapt) {
   return [adapt = std::move(adapt)](Image& image, Draws&) {
-    const Tensor& pixels = require_bytes(image, image.frame());
+    const Tensor pixels = require_bytes(image, image.frame());
     const int64_t channels = Extents(pixels).channels, count = pixels.numel();
     const auto* bytes = pixels.data<uint8_t>();
     for (int64_t channel = 0; channel < channels; ++channel) {
@@ -157,7 +157,7 @@ int64_t total_of(const Histogram& counts) {
 
 // How many bins from `first` on are empty once `cut` values are taken from them.
 template <class Bins>
-int bins_within(Bins first, int64_t cut) {
+int bins_within(const Bins& first, int64_t cut) {
   int bins = 0;
   while (bins < 256 && (cut -= first[bins]) >= 0) ++bins;
   return bins;

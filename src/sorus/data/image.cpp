@@ -61,7 +61,7 @@ class ImageSteps final : public Transform {
   Tensor elements(const Block& block, size_t column, int64_t row) const {
     const Tensor& rows = block.columns[column];
     const Dims shape = row_shape(rows);
-    const Tensor all = window(rows, shape, row * product(shape, 0, shape.size()));
+    Tensor all = window(rows, shape, row * product(shape, 0, shape.size()));
     if (!block.is_text(column)) return all;
     if (block.content(column) == Content::Strings || all.numel() != shape.back()) {
       throw runtime_error(steps_[0].name, " needs an image, but got ", describe_rows(block, column),
@@ -239,8 +239,8 @@ ImageStep in_turn(std::vector<ImageStep> steps) {
 }
 
 ImageStep some_of(std::vector<ImageStep> steps, size_t count) {
-  return [count = std::min(count, steps.size()), steps = std::move(steps)](Image& image,
-                                                                           Draws& draws) {
+  count = std::min(count, steps.size());
+  return [count, steps = std::move(steps)](Image& image, Draws& draws) {
     std::vector<size_t> order(steps.size());
     std::iota(order.begin(), order.end(), 0);
     for (size_t i = 0; i < count; ++i) {

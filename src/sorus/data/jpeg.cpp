@@ -76,7 +76,7 @@ class Session {
   // The library reports a failure by not returning, so `calls` must own nothing.
   template <class Calls>
   bool attempt(const Calls& calls) {
-    if (setjmp(escape_) != 0) return false;  // NOLINT(cert-err52-cpp)
+    if (setjmp(escape_) != 0) return false;  // NOLINT(modernize-avoid-setjmp-longjmp)
     calls();
     return true;
   }
@@ -101,7 +101,8 @@ class Session {
 
  private:
   [[noreturn]] static void give_up(Decompress* state) {
-    std::longjmp(static_cast<Session*>(state->client_data)->escape_, 1);  // NOLINT(cert-err52-cpp)
+    // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp): exceptions cannot cross the library
+    std::longjmp(static_cast<Session*>(state->client_data)->escape_, 1);
   }
 
   const Jpeg::Library& library_;
