@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -21,11 +22,14 @@ bool has_colour(const Image& image, const Tensor& pixels) {
       .fix("put it before HWC2CHW or ToTensor.");
 }
 
+// The shares of red, green and blue in grey, out of 2^16.
+using Weights = std::array<int32_t, 3>;
+constexpr Weights kPillowWeights{19595, 38470, 7471}, kOpenCvWeights{19596, 38470, 7470};
+
 template <class T>
-T luma(const T* rgb, bool as_pillow) {
+T luma(const T* rgb, const Weights& weights) {
   if constexpr (std::is_same_v<T, uint8_t>) {
-    return as_pillow ? (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 0x8000) >> 16
-                     : (9798 * rgb[0] + 19235 * rgb[1] + 3735 * rgb[2] + 0x4000) >> 15;
+    return (weights[0] * rgb[0] + weights[1] * rgb[1] + weights[2] * rgb[2] + 0x8000) >> 16;
   } else {
     return 0.299F * rgb[0] + 0.587F * rgb[1] + 0.114F * rgb[2];
   }
@@ -35,14 +39,17 @@ T luma(const T* rgb, bool as_pillow) {
 template <class T>
 Tensor greyed(const Image& image, const Tensor& pixels, int64_t channels, bool as_pillow) {
   const Extents from(pixels);
+  const Weights weights = as_pillow ? kPillowWeights : kOpenCvWeights;
   const bool is_coloured = has_colour(image, pixels);
   Tensor result = Tensor::empty(
       channels == 1 ? Dims{from.height, from.width} : Dims{from.height, from.width, channels},
       pixels.dtype());
   T* out = result.data<T>();
-  for (const T* in = pixels.data<T>(), *end = in + pixels.numel(); in < end; in += from.channels) {
-    out[0] = is_coloured ? luma(in, as_pillow) : in[0];
-    if (channels >= 3) out[1] = out[2] = out[0];
+  const int64_t step = from.channels;
+  for (const T* in = pixels.data<T>(), *end = in + pixels.numel(); in < end; in += step) {
+    const T grey = is_coloured ? luma(in, weights) : in[0];
+    out[0] = grey;
+    if (channels >= 3) out[1] = out[2] = grey;
     if (channels == 4) out[3] = in[3];
     out += channels;
   }
@@ -58,11 +65,12 @@ Tensor smoothed(const Tensor& pixels) {
   std::copy_n(pixels.data(), pixels.nbytes(), result.data());
   for (int64_t y = 1; y + 1 < from.height; ++y) {
     const T* in = pixels.data<T>() + y * line;
+    const T *above = in - line, *below = in + line;
     T* out = result.data<T>() + y * line;
 #pragma omp simd
     for (int64_t x = step; x < line - step; ++x) {
-      const auto three = [&](int64_t i) { return in[i - step] + in[i] + in[i + step]; };
-      const auto sum = three(x - line) + three(x) + three(x + line) + 4 * in[x];
+      const auto sum = above[x - step] + above[x] + above[x + step] + in[x - step] + 5 * in[x] +
+                       in[x + step] + below[x - step] + below[x] + below[x + step];
       out[x] = saturated<T>(static_cast<float>(sum) * (1.0F / 13));
     }
   }
@@ -71,9 +79,10 @@ Tensor smoothed(const Tensor& pixels) {
 
 // Moves each value to `factor` times its distance from `base(i)`.
 template <class T, class Base>
-void blend(const Tensor& pixels, float factor, bool truncates, const Base& base) {
+void blend(const Tensor& pixels, float factor, bool truncates, Base base) {
   T* values = pixels.data<T>();
   const int64_t count = pixels.numel();
+  if (std::is_same_v<T, uint8_t>) factor = std::min(factor, 1024.0F);  // which saturates already
   const float bias = truncates && std::is_same_v<T, uint8_t> ? -0.49995F : 0;
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) {
@@ -103,22 +112,57 @@ void enhance_pixels(const Image& image, const Tensor& pixels, Enhancement what, 
   blend<T>(pixels, factor, as_pillow, [base = static_cast<float>(level)](int64_t) { return base; });
 }
 
-// Turns the hue, keeping the largest and the smallest of red, green and blue.
+// Compilers do not vectorise choices among floats by themselves.
+using Four = float __attribute__((vector_size(16)));
+
+Four larger(Four a, Four b) { return a > b ? a : b; }
+Four smaller(Four a, Four b) { return a < b ? a : b; }
+
+// Turns the hues, keeping the largest and the smallest of red, green and blue.
+inline std::array<Four, 3> turned(Four red, Four green, Four blue, float sixths) {
+  constexpr Four kZero{};
+  const Four most = larger(red, larger(green, blue));
+  const Four spread = most - smaller(red, smaller(green, blue));
+  const Four along = most == red     ? green - blue
+                     : most == green ? blue - red + 2 * spread
+                                     : red - green + 4 * spread;
+  const Four hue = along / larger(spread, kZero + 1e-30F) + sixths;
+  const auto channel = [&](float own_hue) {
+    const Four gap = larger(hue - own_hue, own_hue - hue);
+    const Four distance = smaller(gap, larger(gap - 6, 6 - gap));  // round a circle of 6
+    return most - spread * smaller(larger(distance - 1, kZero), kZero + 1);
+  };
+  return {channel(0), channel(2), channel(4)};
+}
+
 template <class T>
-void turn_hue(T* rgb, float sixths) {
-  const float red = rgb[0], green = rgb[1], blue = rgb[2];
-  const float most = std::max({red, green, blue});
-  const float spread = most - std::min({red, green, blue});
-  if (spread == 0) return;
-  const float along = most == red     ? green - blue
-                      : most == green ? blue - red + 2 * spread
-                                      : red - green + 4 * spread;
-  const float hue = along / spread + sixths;
-  for (int channel = 0; channel < 3; ++channel) {
-    // How far the hue lies from this channel's own, round a circle of 6.
-    float distance = std::abs(hue - static_cast<float>(2 * channel));
-    distance = std::min(distance, std::abs(distance - 6));
-    rgb[channel] = saturated<T>(most - spread * std::min(std::max(distance - 1, 0.0F), 1.0F));
+void turn_hues(T* all, int64_t pixels, int64_t channels, float sixths) {
+  constexpr int64_t kChunk = 64;
+  std::array<std::array<float, kChunk>, 3> planes{};
+  std::array<std::array<T, kChunk>, 3> results{};
+  for (int64_t first = 0; first < pixels; first += kChunk) {
+    T* values = all + first * channels;
+    const int64_t count = std::min(kChunk, pixels - first);
+    for (int64_t i = 0; i < count; ++i) {
+#pragma GCC unroll 3
+      for (int c = 0; c < 3; ++c) planes[c][i] = values[i * channels + c];
+    }
+    for (int64_t i = 0; i < count; i += 4) {
+      std::array<Four, 3> rgb;
+#pragma GCC unroll 3
+      for (int c = 0; c < 3; ++c) std::memcpy(&rgb[c], &planes[c][i], sizeof(Four));
+      rgb = turned(rgb[0], rgb[1], rgb[2], sixths);
+#pragma GCC unroll 3
+      for (int c = 0; c < 3; ++c) std::memcpy(&planes[c][i], &rgb[c], sizeof(Four));
+    }
+    for (int c = 0; c < 3; ++c) {
+#pragma omp simd
+      for (int64_t i = 0; i < kChunk; ++i) results[c][i] = saturated<T>(planes[c][i]);
+    }
+    for (int64_t i = 0; i < count; ++i) {
+#pragma GCC unroll 3
+      for (int c = 0; c < 3; ++c) values[i * channels + c] = results[c][i];
+    }
   }
 }
 
@@ -186,9 +230,7 @@ ImageStep shift_hue(Range turns) {
     edit_values(image, [&]<class T>(const Tensor& pixels) {
       if (!has_colour(image, pixels)) return pixels;
       const int64_t channels = Extents(pixels).channels;
-      for (T *rgb = pixels.data<T>(), *end = rgb + pixels.numel(); rgb < end; rgb += channels) {
-        turn_hue(rgb, sixths);
-      }
+      turn_hues(pixels.data<T>(), pixels.numel() / channels, channels, sixths);
       return pixels;
     });
   };

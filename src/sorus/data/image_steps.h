@@ -4,6 +4,7 @@
 // transform for `map`. Adjacent ones of those share their image: see Note [Lazy images].
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -111,17 +112,19 @@ ImageStep equalize(bool as_pillow);
 // One pixel of this colour, with the image's dtype and channels.
 Tensor pixel_of(const Image& image, const Colour& colour, int64_t channels, DType dtype);
 
-// A value as a pixel of type T. Bytes are clamped, and rounded to even.
-template <class T, class Real>
-T saturated(Real value) {
+// A value as a pixel of type T. For bytes it is within 2^22 of 0, and is rounded to even and
+// clamped.
+template <class T>
+T saturated(float value) {
   if constexpr (std::is_same_v<T, uint8_t>) {
+    // The sum's low bits are the rounded value. Loops vectorise with this, but not with `lrint`.
     constexpr float kDropsFraction = 0x1.8p23F;
-    auto byte = static_cast<float>(value);
-    byte = byte > 0 ? byte : 0;
-    byte = byte < 255 ? byte : 255;
-    return static_cast<T>(static_cast<int32_t>((byte + kDropsFraction) - kDropsFraction));
+    const auto rounded = static_cast<int32_t>(std::bit_cast<uint32_t>(value + kDropsFraction) -
+                                              std::bit_cast<uint32_t>(kDropsFraction));
+    const int32_t positive = rounded & ~(rounded >> 31);
+    return static_cast<T>(positive | ((255 - positive) >> 31));
   } else {
-    return static_cast<T>(value);
+    return value;
   }
 }
 

@@ -15,13 +15,29 @@ using Matrix = std::array<double, 9>;
 
 double radians(double degrees) { return degrees * std::numbers::pi / 180; }
 
-// Calls `visit(x, y)` with each output pixel's source, in 1/`parts` of a pixel. Those far outside,
-// at infinity or undefined all become a point just outside.
+// Calls `visit(x, y)` with each output pixel's source, in 1/`parts` of a pixel. One that is at
+// infinity or undefined becomes a point outside.
 template <class Visit>
-void for_each_source(const Matrix& m, const Box& size, const Extents& from, double parts,
-                     const Visit& visit) {
+void for_each_source(const Matrix& m, const Box size, const Extents& from, double parts,
+                     Visit visit) {
   constexpr double kOutside = 4;
   const bool is_affine = m[6] == 0 && m[7] == 0 && m[8] == 1;
+  const auto is_modest = [&](const double* row) {
+    const auto side = static_cast<double>(std::max(size.height, size.width));
+    return (std::abs(row[0]) + std::abs(row[1])) * side + std::abs(row[2]) < 0x1p24;
+  };
+  if (is_affine && is_modest(m.data()) && is_modest(&m[3])) {  // walks each line in fixed point
+    constexpr int kBits = 32;
+    const auto fixed = [](double x) { return std::llrint(std::ldexp(x, kBits)); };
+    const int64_t across = fixed(m[0] * parts), down = fixed(m[3] * parts);
+    for (int64_t row = 0; row < size.height; ++row) {
+      int64_t x = fixed((m[1] * static_cast<double>(row) + m[2]) * parts + 0.5 + 1e-6);
+      int64_t y = fixed((m[4] * static_cast<double>(row) + m[5]) * parts + 0.5 + 1e-6);
+      for (int64_t i = 0; i < size.width; ++i, x += across, y += down)
+        visit(x >> kBits, y >> kBits);
+    }
+    return;
+  }
   const auto fixed = [parts](double position, int64_t side) {
     const bool is_near = position > -kOutside && position < static_cast<double>(side) + kOutside;
     const double shifted = is_near ? (position + kOutside) * parts + 0.5 + 1e-6 : 0;
@@ -45,6 +61,36 @@ const T* pixel_at(const T* first, const Extents& from, int64_t stride, int64_t x
   return is_inside ? first + (y * from.width + x) * stride : outside;
 }
 
+// An RGB pixel from a square that lies within the image. Bytes are weighted in fixed point.
+template <class T, int kTaps>
+T* interpolate_inside(const T* corner, int64_t line, const std::array<float, kTaps>& across,
+                      const std::array<float, kTaps>& down, T* out) {
+  constexpr bool kIsFixed = std::is_same_v<T, uint8_t>;
+  using Sum = std::conditional_t<kIsFixed, int32_t, float>;
+  constexpr float kOne = kIsFixed ? 1 << 20 : 1;
+  Sum red = 0, green = 0, blue = 0;
+#pragma GCC unroll 16
+  for (int64_t k = 0; k < int64_t{kTaps} * kTaps; ++k) {
+    const T* pixel = corner + k / kTaps * line + k % kTaps * 3;
+    const auto share = static_cast<Sum>(across[k % kTaps] * (down[k / kTaps] * kOne));
+    red += share * pixel[0];
+    green += share * pixel[1];
+    blue += share * pixel[2];
+  }
+  const auto finish = [](Sum sum) -> T {
+    if constexpr (kIsFixed) {
+      const int32_t rounded = (sum + (1 << 19)) >> 20;
+      return kTaps == 2 ? rounded : std::clamp(rounded, 0, 255);
+    } else {
+      return sum;
+    }
+  };
+  *out++ = finish(red);
+  *out++ = finish(green);
+  *out++ = finish(blue);
+  return out;
+}
+
 // As in OpenCV, positions are rounded to 1/32 of a pixel.
 template <class T, int kTaps>
 void interpolate(const Tensor& pixels, const Matrix& matrix, const T* outside, const Box& size,
@@ -59,13 +105,20 @@ void interpolate(const Tensor& pixels, const Matrix& matrix, const T* outside, c
   }
   const Extents from(pixels);
   const T* in = pixels.data<T>();
-  for_each_source(matrix, size, from, kParts, [&](int64_t x, int64_t y) {
+  for_each_source(matrix, size, from, kParts, [=, &weights](int64_t x, int64_t y) mutable {
+    const int64_t left = (x >> kBits) - kBefore, top = (y >> kBits) - kBefore;
+    const auto &across = weights[x & (kParts - 1)], &down = weights[y & (kParts - 1)];
+    if (from.channels == 3 && left >= 0 && left + kTaps <= from.width && top >= 0 &&
+        top + kTaps <= from.height) {
+      out = interpolate_inside<T, kTaps>(in + (top * from.width + left) * 3, from.width * 3, across,
+                                         down, out);
+      return;
+    }
     std::array<const T*, kTaps * kTaps> taps;
     std::array<float, kTaps * kTaps> shares;
     for (int k = 0; k < kTaps * kTaps; ++k) {
-      taps[k] = pixel_at(in, from, from.channels, (x >> kBits) + k % kTaps - kBefore,
-                         (y >> kBits) + k / kTaps - kBefore, outside);
-      shares[k] = weights[x & (kParts - 1)][k % kTaps] * weights[y & (kParts - 1)][k / kTaps];
+      taps[k] = pixel_at(in, from, from.channels, left + k % kTaps, top + k / kTaps, outside);
+      shares[k] = across[k % kTaps] * down[k / kTaps];
     }
     for (int64_t channel = 0; channel < from.channels; ++channel) {
       float sum = 0;
@@ -86,9 +139,16 @@ void warp(Image& image, const Matrix& matrix, const Box& size, Interpolation kin
     const auto bytes = static_cast<int64_t>(outside.nbytes());
     const std::byte *in = source.data(), *filler = outside.data();
     std::byte* out = result.data();
-    for_each_source(matrix, size, from, 1, [&](int64_t x, int64_t y) {
+    for_each_source(matrix, size, from, 1, [=](int64_t x, int64_t y) mutable {
       const std::byte* pixel = pixel_at(in, from, bytes, x, y, filler);
-      out = bytes == 3 ? std::copy_n(pixel, 3, out) : std::copy_n(pixel, bytes, out);
+      if (bytes == 3) {
+        out[0] = pixel[0];
+        out[1] = pixel[1];
+        out[2] = pixel[2];
+      } else {
+        std::copy_n(pixel, bytes, out);
+      }
+      out += bytes;
     });
     image.replace(result);
     return;
@@ -190,8 +250,10 @@ ImageStep blur(std::vector<double> down, std::vector<double> across) {
         for (int64_t k = 0; k <= 2 * beside; ++k) {
           add(&column_sums[k * from.channels], across[k], sums);
         }
-        std::ranges::transform(sums, result.data<T>() + y * line,
-                               [](float sum) { return saturated<T>(sum); });
+        T* out = result.data<T>() + y * line;
+        const float* sum = sums.data();
+#pragma omp simd
+        for (int64_t x = 0; x < line; ++x) out[x] = saturated<T>(sum[x]);
       }
       return result;
     });
