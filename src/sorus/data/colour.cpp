@@ -77,11 +77,15 @@ Tensor smoothed(const Tensor& pixels) {
   return result;
 }
 
+void translate(const Tensor& pixels, const uint8_t* table, int64_t first = 0, int64_t step = 1) {
+  auto* bytes = pixels.data<uint8_t>();
+#pragma GCC unroll 4
+  for (int64_t i = first, count = pixels.numel(); i < count; i += step) bytes[i] = table[bytes[i]];
+}
+
 // Moves each value to `factor` times its distance from `base(i)`.
 template <class T, class Base>
-void blend(const Tensor& pixels, float factor, bool truncates, Base base) {
-  T* values = pixels.data<T>();
-  const int64_t count = pixels.numel();
+void blend(T* values, int64_t count, float factor, bool truncates, Base base) {
   if (std::is_same_v<T, uint8_t>) factor = std::min(factor, 1024.0F);  // which saturates already
   const float bias = truncates && std::is_same_v<T, uint8_t> ? -0.49995F : 0;
 #pragma omp simd
@@ -98,7 +102,8 @@ void enhance_pixels(const Image& image, const Tensor& pixels, Enhancement what, 
     const Tensor base = what == Enhancement::kSharpness
                             ? smoothed<T>(pixels)
                             : greyed<T>(image, pixels, Extents(pixels).channels, as_pillow);
-    blend<T>(pixels, factor, as_pillow, [first = base.data<T>()](int64_t i) { return first[i]; });
+    blend(pixels.data<T>(), pixels.numel(), factor, as_pillow,
+          [first = base.data<T>()](int64_t i) { return first[i]; });
     return;
   }
   double level = 0;
@@ -109,7 +114,15 @@ void enhance_pixels(const Image& image, const Tensor& pixels, Enhancement what, 
     level /= static_cast<double>(grey.numel());
     if (std::is_same_v<T, uint8_t>) level = std::floor(level + 0.5);
   }
-  blend<T>(pixels, factor, as_pillow, [base = static_cast<float>(level)](int64_t) { return base; });
+  const auto base = [base = static_cast<float>(level)](int64_t) { return base; };
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    Table table;
+    std::iota(table.begin(), table.end(), 0);
+    blend(table.data(), std::ssize(table), factor, as_pillow, base);
+    translate(pixels, table.data());
+  } else {
+    blend(pixels.data<T>(), pixels.numel(), factor, as_pillow, base);
+  }
 }
 
 // Compilers do not vectorise choices among floats by themselves.
@@ -170,11 +183,6 @@ Tensor require_bytes(const Image& image, const Tensor& pixels) {
   if (pixels.dtype() == DType::UInt8) return pixels;
   throw image.refusal("needs an image of uint8, but got ", pixels.dtype(), ".")
       .fix("put it before Rescale, Normalize or ToTensor.");
-}
-
-void translate(const Tensor& pixels, const uint8_t* table, int64_t first = 0, int64_t step = 1) {
-  auto* bytes = pixels.data<uint8_t>();
-  for (int64_t i = first, count = pixels.numel(); i < count; i += step) bytes[i] = table[bytes[i]];
 }
 
 // `adapt(histogram, table)` may change a channel's table, which starts as the identity.
