@@ -75,7 +75,7 @@ def mutated(data: bytes, chance: random.Random) -> bytes:
             start, end = chance.choice(numbers).span()
             changed = data[:start] + chance.choice(NUMBERS) + data[end:]
             length = int.from_bytes(data[:8], "little")
-            if data[8:9] == b"{" and end < length:  # keep a header's length, and the pages' places
+            if data[8:9] == b"{" and end < length < 2**13:  # keep the pages in their places
                 grown = length + len(changed) - len(data)
                 changed = (grown.to_bytes(8, "little") + changed[8 : 8 + grown]).ljust(2**14, b"\0")
                 changed += data[2**14 :]
@@ -99,11 +99,12 @@ def write_seeds() -> None:
     samples["put"](Path("hmm"), "-1 -2 -3 -4\n" * 5 + "你:-1,好:-2\n" * 4)
 
 
-def campaign(seconds: float, seed: int) -> int:
+def campaign(seconds: float, seed: int, only: str) -> int:
     """Return how many inputs failed. Input number `n` is the same whatever came before."""
     end, runs, refused, failures = time.monotonic() + seconds, 0, 0, 0
+    targets = [target for target in TARGETS if re.search(only, target[0])]
     while time.monotonic() < end:
-        name, read = TARGETS[runs % len(TARGETS)]
+        name, read = targets[runs % len(targets)]
         original = Path(name).read_bytes()
         Path(name).write_bytes(mutated(original, random.Random(f"{seed} {runs}")))
         faulthandler.dump_traceback_later(20, exit=True)
@@ -126,12 +127,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="a pattern for the names of the files")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         write_seeds()
-        failures = campaign(arguments.seconds, arguments.seed)
+        failures = campaign(arguments.seconds, arguments.seed, arguments.only)
     raise SystemExit(bool(failures))
 
 

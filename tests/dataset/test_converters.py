@@ -75,7 +75,8 @@ def test_a_graph_answers_questions(graph):
     nodes = graph.get_all_nodes(0)
     assert graph.graph_info()["node_num"] == {0: 3, 1: 1}
     assert graph.get_all_neighbors(nodes, 0).tolist() == [[1, 2, 3], [2, 1, -1], [3, -1, -1]]
-    assert graph.get_all_neighbors(nodes, 0, OutputFormat.CSR).tolist() == [0, 2, 3, 2, 3, 1]
+    offsets, neighbors = graph.get_all_neighbors(nodes, 0, OutputFormat.CSR)
+    assert (offsets.tolist(), neighbors.tolist()) == ([0, 2, 3], [2, 3, 1])
     assert graph.get_nodes_from_edges(graph.get_all_edges(0)).tolist() == [[1, 2], [1, 3], [2, 1]]
     assert graph.get_edges_from_nodes([(2, 1), (3, 1)]).tolist() == [12, -1]
     assert graph.get_node_feature([2, 4, -1], [1])[0].tolist() == [[2, 9], [0, 0], [0, 0]]

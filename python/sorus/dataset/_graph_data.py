@@ -146,8 +146,8 @@ class GraphData:
 
     def get_all_neighbors(
         self, node_list: Ids, neighbor_type: int, output_format: OutputFormat = OutputFormat.NORMAL
-    ) -> Array:
-        """Return each node with its neighbours; or pairs; or offsets and then all neighbours."""
+    ) -> Array | tuple[Array, Array]:
+        """Return each node with its neighbours; or pairs; or the offsets and all neighbours."""
         self._nodes.of_type(neighbor_type)
         rows = [[n, *self._neighbors(n, neighbor_type)] for n in self._nodes.checked(node_list)]
         if output_format == OutputFormat.NORMAL:
@@ -158,7 +158,7 @@ class GraphData:
         if output_format == OutputFormat.COO:
             return pairs
         offsets = np.cumsum([0, *(len(row) - 1 for row in rows)])[:-1]
-        return np.concatenate([offsets, pairs[:, 1]], dtype=np.int32)
+        return offsets.astype(np.int32), pairs[:, 1]
 
     def _drawn(self, choices: list[int], count: int) -> list[int]:
         """None is drawn again before all have been."""
