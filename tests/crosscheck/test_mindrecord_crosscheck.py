@@ -1,4 +1,4 @@
-"""MindSpore reads the same rows from our MindRecord files as from its own, and appends to both."""
+"""MindSpore reads and appends to our MindRecord files, and we read its own without an index."""
 
 import pytest
 
@@ -62,7 +62,24 @@ for number, names in enumerate(SCHEMAS):
     print(read(ours)[1])
 """
 
+READ_BACK = """
+import os
+from mindspore.mindrecord import FileReader
 
-def test_mindspore_reads_what_we_write(in_mindspore, in_sorus):
+def described(rows):
+    return sorted(repr([np.ravel(row[name]).tolist() for name in sorted(row)]) for row in rows)
+
+for number, names in enumerate(SCHEMAS):
+    for has_index in (True, False):
+        reader = FileReader(f"theirs{number}_0")
+        assert (not reader._records.unindexed) == has_index
+        assert described(reader.get_next()) == described(rows(names, 0, 130)), names
+        for shard in range(2 * has_index):
+            os.remove(f"theirs{number}_{shard}.db")
+"""
+
+
+def test_each_side_reads_what_the_other_writes(in_mindspore, in_sorus):
     in_sorus(SHARED + WRITE, "ours")
     assert in_mindspore(SHARED + WRITE + COMPARE, "theirs").split() == ["130"] * 4
+    in_sorus(SHARED + READ_BACK)

@@ -28,15 +28,15 @@ int64_t sign_extended(uint64_t number, size_t width) {
   return static_cast<int64_t>(number << spare) >> spare;
 }
 
-template <class Number>
-Number little_endian(Bytes& bytes) {
-  Number number;
-  std::memcpy(&number, take_bytes(bytes, sizeof number).data(), sizeof number);
+uint64_t little_endian(Bytes& bytes, size_t width) {
+  const Bytes own = take_bytes(bytes, width);
+  uint64_t number = 0;
+  std::memcpy(&number, own.data(), own.size());
   return number;
 }
 
 Bytes payload(Bytes part) {
-  const auto length = little_endian<uint64_t>(part);
+  const uint64_t length = little_endian(part, 8);
   if (length != part.size()) throw runtime_error("its length is not what the index says");
   return part;
 }
@@ -102,7 +102,7 @@ Tensor widened(const Field& field, Bytes bytes) {
       std::memcpy(&word, bytes.data(), sizeof word);
       bytes.remove_prefix(width);
     } else {
-      std::memcpy(&word, take_bytes(bytes, width).data(), width);
+      word = little_endian(bytes, width);
     }
     out[i] = static_cast<Integer>(sign_extended(word, width));
   }
