@@ -1,5 +1,6 @@
 """The stages that choose, combine, pad and split rows."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -178,3 +179,8 @@ def test_an_odd_sample_is_named_despite_the_shuffle():
 def test_mistakes(make, kind, message):
     with pytest.raises(kind, match=message):
         list(make())
+
+
+def test_a_deep_copy_outlives_its_original():
+    copied = copy.deepcopy(numbers(3).map(lambda x: x * 2))
+    assert column(copied) == [0, 2, 4]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -68,6 +69,10 @@ class Dataset:
         self._parts: list[Dataset] = []  # if it is a concatenation
         if parent is not None and pipeline is parent._pipeline:
             self._sampler, self._resampled = parent._sampler, parent._resampled
+
+    def __deepcopy__(self, memo: object) -> Dataset:
+        """Share the stages and the source, which no method changes."""
+        return copy.copy(self)
 
     def _then(self, pipeline: _core.Pipeline, *callbacks: object) -> Dataset:
         longer = Dataset(pipeline, self)

@@ -5,6 +5,14 @@
 
 #include "sorus/core/platform.h"
 
+// AddressSanitizer would otherwise take all of a block for usable, cached or not.
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(block, size) static_cast<void>(0)
+#define ASAN_UNPOISON_MEMORY_REGION(block, size) static_cast<void>(0)
+#endif
+
 namespace sorus {
 namespace {
 
@@ -42,6 +50,8 @@ void* CachingAllocator::allocate(size_t bytes) {
     }
     if (block == nullptr) return nullptr;
   }
+  ASAN_POISON_MEMORY_REGION(block, size);
+  ASAN_UNPOISON_MEMORY_REGION(block, bytes);
   stats_.in_use += size;
   stats_.peak_in_use = std::max(stats_.peak_in_use, stats_.in_use);
   stats_.peak_reserved = std::max(stats_.peak_reserved, stats_.in_use + stats_.cached);
@@ -51,6 +61,7 @@ void* CachingAllocator::allocate(size_t bytes) {
 void CachingAllocator::release(void* block, size_t bytes) {
   const auto [size, index] = size_class(bytes);
   const std::scoped_lock lock(mutex_);
+  ASAN_POISON_MEMORY_REGION(block, size);
   free_blocks_[index].push_back(block);
   stats_.in_use -= size;
   stats_.cached += size;
