@@ -28,7 +28,7 @@ from sorus.inspection import describe
 
 TESTS = Path(__file__).parents[2] / "tests"
 sys.path += [str(TESTS / "checkpoint"), str(TESTS / "export")]
-from networks import CASES  # noqa: E402
+from export_cases import CASES  # noqa: E402
 from torch_files import View, torch_file  # noqa: E402
 
 SECONDS_FOR_ONE_FILE = 20

@@ -11,7 +11,7 @@ import sorus as ms
 from sorus import nn
 
 sys.path.append(str(Path(__file__).parents[1] / "export"))
-import networks
+import export_cases
 
 pytestmark = pytest.mark.crosscheck
 
@@ -38,7 +38,7 @@ def arrays(path):
 
 
 def run_graph(path, inputs):
-    return networks.arrays_in(nn.GraphCell(ms.load(path))(*map(ms.Tensor, inputs)))
+    return export_cases.arrays_in(nn.GraphCell(ms.load(path))(*map(ms.Tensor, inputs)))
 
 
 def report(name, found, expected):
@@ -50,35 +50,35 @@ def report(name, found, expected):
 
 def test_mindspore_runs_our_mindir(in_mindspore, tmp_path):
     expected = {}
-    for case in networks.CASES:
-        inputs, expected[case] = networks.exported(case, tmp_path / case, "MINDIR")
+    for case in export_cases.CASES:
+        inputs, expected[case] = export_cases.exported(case, tmp_path / case, "MINDIR")
         np.savez(tmp_path / case, *inputs)
     assert in_mindspore(RUN_MINDIR, *expected) == ""
     for case, outputs in expected.items():
         report(case, arrays(tmp_path / f"{case}.out.npz"), outputs)
-        networks.assert_same(arrays(tmp_path / f"{case}.out.npz"), outputs)
+        export_cases.assert_same(arrays(tmp_path / f"{case}.out.npz"), outputs)
 
 
 def test_sample_graphs_run_as_in_mindspore(in_mindspore, samples, tmp_path):
     paths = sorted((samples / "mindir").glob("*.mindir"))
     for path in paths:
         (tmp_path / path.name).write_bytes(path.read_bytes())
-        inputs = [networks.normal(*port.shape).asnumpy() for port in ms.load(path).inputs]
+        inputs = [export_cases.normal(*port.shape).asnumpy() for port in ms.load(path).inputs]
         np.savez(tmp_path / path.stem, *inputs)
     assert paths and in_mindspore(RUN_MINDIR, *[path.stem for path in paths]) == ""
     for path in paths:
         found = run_graph(path, arrays(tmp_path / f"{path.stem}.npz"))
-        networks.assert_same(found, arrays(tmp_path / f"{path.stem}.out.npz"))
+        export_cases.assert_same(found, arrays(tmp_path / f"{path.stem}.out.npz"))
 
 
 def test_we_run_mindspores_mindir(in_mindspore, tmp_path):
     cases = ["resnet", "transformer", "lstm", "gru", "signals", "elementwise", "along_axes"]
     cases += ["images", "moving", "logic"]
-    source = Path(networks.__file__).read_text()
+    source = Path(export_cases.__file__).read_text()
     source = source.replace("import sorus", "import mindspore").replace(
         "from sorus", "from mindspore"
     )
-    (tmp_path / "networks.py").write_text(f"""{source}
+    (tmp_path / "export_cases.py").write_text(f"""{source}
 class Applied(nn.Cell):
     def __init__(self, function):
         super().__init__()
@@ -88,13 +88,13 @@ class Applied(nn.Cell):
         return self.function(*inputs)
 """)
     program = """
-import sys, numpy as np, mindspore as ms, networks
+import sys, numpy as np, mindspore as ms, export_cases
 ms.set_device("CPU")
 for case in sys.argv[1:]:
-    net, *inputs = networks.CASES[case]()
-    net = networks.Applied(net)
+    net, *inputs = export_cases.CASES[case]()
+    net = export_cases.Applied(net)
     np.savez(case, *[x.asnumpy() for x in inputs])
-    np.savez(f"{case}.out", *networks.arrays_in(net(*inputs)))
+    np.savez(f"{case}.out", *export_cases.arrays_in(net(*inputs)))
     ms.export(net, *inputs, file_name=case, file_format="MINDIR")
 """
     in_mindspore(program, *cases)
@@ -158,16 +158,16 @@ print({name: (str(value.dtype)[6:], value.tolist()) for name, value in values.it
 
 def test_onnx_runtime_runs_full_sized_exports(tmp_path):
     ms.set_seed(0)
-    tokens = networks.integers(20, 2, 32)
+    tokens = export_cases.integers(20, 2, 32)
     for name, net, *inputs in [
-        ("ResNet-18", networks.resnet(64), networks.normal(1, 3, 224, 224)),
-        ("Transformer", networks.Translator(256), tokens, tokens[:, :24]),
-        ("LSTM", networks.Recurrent(nn.LSTM, 256), networks.normal(8, 50, 6)),
+        ("ResNet-18", export_cases.resnet(64), export_cases.normal(1, 3, 224, 224)),
+        ("Transformer", export_cases.Translator(256), tokens, tokens[:, :24]),
+        ("LSTM", export_cases.Recurrent(nn.LSTM, 256), export_cases.normal(8, 50, 6)),
     ]:
         ms.export(net, *inputs, file_name=tmp_path / name, file_format="ONNX")
         session = onnxruntime.InferenceSession(tmp_path / f"{name}.onnx")
         found = session.run(None, {f"input_{i}": x.asnumpy() for i, x in enumerate(inputs)})
-        assert report(name, found, networks.arrays_in(net(*inputs))) < 1e-4
+        assert report(name, found, export_cases.arrays_in(net(*inputs))) < 1e-4
 
 
 @pytest.mark.parametrize("dynamo", [False, True])

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from networks import CASES, arrays_in, assert_same, exported, normal, resnet
+from export_cases import CASES, arrays_in, assert_same, exported, normal, resnet
 
 import sorus as ms
 from sorus import nn, ops

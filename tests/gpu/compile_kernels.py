@@ -22,6 +22,8 @@ from sorus import _core
 BACK_END = Path(__file__).parents[2] / "src" / "sorus" / "cuda"
 BATCH = 25  # instances in one program, which share the time that NVRTC takes to start
 HARMLESS_SPILL = 32  # bytes; ptxas trades a few for a smaller register count
+# A quantile takes thousands of float64 operations for each element, beside which this is nothing.
+HARMLESS_SPILL_IN_QUANTILES = 256
 
 
 def declared_kernels():
@@ -46,6 +48,11 @@ def batches(programs, capabilities, everywhere):
                 yield chosen[start : start + BATCH], capability
 
 
+def harmless_spill(name, programs):
+    is_quantile = any(f" {name}(" in text and "Quantile" in text for text in programs)
+    return HARMLESS_SPILL_IN_QUANTILES if is_quantile else HARMLESS_SPILL
+
+
 def problems_of(batch):
     programs, capability = batch
     try:
@@ -54,7 +61,9 @@ def problems_of(batch):
         return [f"sm_{capability}: {failure}"]
     spills = re.findall(r"properties for (\w+)\n.* (\d+) bytes spill stores", log)
     problems = [
-        f"{name} spills {size} bytes" for name, size in spills if int(size) > HARMLESS_SPILL
+        f"{name} spills {size} bytes"
+        for name, size in spills
+        if int(size) > harmless_spill(name, programs)
     ]
     problems += re.findall(r".*\bwarning\b.*", log)
     if log.count("Compiling entry function") != len(programs):

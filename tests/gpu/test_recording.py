@@ -5,7 +5,7 @@ import pytest
 from twins import kernels_in, misaligned, on_gpu
 
 import sorus as ms
-from sorus import nn, ops
+from sorus import nn, ops, runtime
 from sorus.compiler import explain
 
 SETTLED = 8  # calls after which a graph has been recorded for good
@@ -141,6 +141,14 @@ def test_slices_and_numpy_memory_are_copied_in():
         result = compiled(on_card[-1 - i], ms.Tensor.from_numpy(row))
         np.testing.assert_array_equal(result.asnumpy(), np.maximum(data[-1 - i], row)[1:] - 1)
     assert not obstacles(compiled)
+
+
+def test_a_recording_waits_for_a_write_on_another_stream():
+    x = ops.zeros(1000)
+    compiled = settled(lambda x: x + 1, x)
+    with runtime.StreamCtx(runtime.Stream()):
+        x[...] = 5
+    assert compiled(x).tolist() == [6] * 1000
 
 
 def test_a_branch_on_the_host_undoes_what_came_before_it():

@@ -46,6 +46,8 @@ class Launches {
   // Whether the settings that the recording depends on are as they were.
   virtual bool is_current() const = 0;
   virtual void refresh(size_t node, const Work& work) = 0;
+  // For each piece of memory from outside that the next launch will touch.
+  virtual void claim(const void* address) = 0;
   virtual void launch() = 0;
 };
 

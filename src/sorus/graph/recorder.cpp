@@ -223,8 +223,11 @@ bool Recorder::launch(Run& run) {
     if (!refresh_node(staged, number)) return false;
   }
   for (const Given& given : given_) {
-    if (!given.is_copied) continue;
     const Run::Slot& from = run.slots[given.id];
+    if (!given.is_copied) {
+      if (!is_on_host(from)) launches_->claim(from.storage->data());
+      continue;
+    }
     const Run::Slot& to = fixed_.at(given.id);
     backend_for(device_).copy(
         device_, to.storage->data() + to.shift + given.first, from.storage->device(),

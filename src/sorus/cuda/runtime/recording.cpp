@@ -45,8 +45,9 @@ api::Stream capture_stream(const Gpu& gpu) {
 
 bool is_open(Device device) {
   const char* setting = std::getenv("SORUS_GPU_GRAPHS");
+  Gpu& gpu = Gpu::at(device);
   return (setting == nullptr || std::string_view(setting) != "0") && !settings.blocks_on_launch &&
-         !Gpu::at(device).uses_side_streams();
+         &gpu.stream() == &gpu.default_stream();
 }
 
 std::unique_ptr<graph::Launches> start(Device device) {
@@ -120,6 +121,10 @@ void Recording::refresh(size_t node, const Work& work) {
   is_live_ = script_->reads_host;
   work();
   if (served_ != script_->requests.size()) throw Unrecordable(kIrregular);
+}
+
+void Recording::claim(const void* address) {
+  if (gpu_.uses_side_streams()) gpu_.allocator().claim(address, gpu_.stream());
 }
 
 void Recording::launch() {

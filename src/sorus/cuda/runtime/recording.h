@@ -31,6 +31,7 @@ class Recording final : public graph::Launches {
   void finish() override;
   bool is_current() const override;
   void refresh(size_t node, const Work& work) override;
+  void claim(const void* address) override;
   void launch() override;
 
   void* allocate(size_t bytes);
