@@ -63,7 +63,7 @@ class PlanCache {
       entries_.erase(std::ranges::min_element(
           entries_, {}, [](const auto& entry) { return entry.second.last_use; }));
     }
-    return in_use(plan);
+    return in_use(std::move(plan));
   }
 
  private:

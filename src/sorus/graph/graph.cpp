@@ -85,7 +85,7 @@ std::string to_text(const Graph& graph) {
     if (node.place.site) {
       text += cat("  # ", node.place.backward_of ? "gradient of " : "", node.place.site);
     }
-    text += "\n";
+    text += '\n';
   }
   std::vector<Operand> results;
   results.reserve(graph.results.size());

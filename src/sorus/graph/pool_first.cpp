@@ -40,8 +40,9 @@ class Swap {
     }
     const Editor::Numbers& spreaders = nodes_.readers(positions_);
     if (spreaders.empty()) return nodes_.readers(rectified_).size() == 1;
+    has_gradient_ = true;
     spread_ = spreaders[0];
-    return spreaders.size() == 1 && nodes_[*spread_].primitive == &prim::max_pool_grad &&
+    return spreaders.size() == 1 && nodes_[spread_].primitive == &prim::max_pool_grad &&
            backward_fits();
   }
 
@@ -52,20 +53,20 @@ class Swap {
     relu.inputs[0] = pool.outputs[0] = like_maxima();
     relu.outputs[0] = maxima_;
     exchange(relu_, std::move(pool), pool_, std::move(relu));
-    if (!spread_) return;
+    if (!has_gradient_) return;
 
-    Node spread = nodes_[*spread_];
+    Node spread = nodes_[spread_];
     Node mask = nodes_[mask_];
     spread.outputs[0] = mask.outputs[0];
     mask.inputs = {spread.inputs[0], maxima_};
     spread.inputs[0] = mask.outputs[0] = like_maxima();
-    exchange(*spread_, std::move(mask), mask_, std::move(spread));
+    exchange(spread_, std::move(mask), mask_, std::move(spread));
   }
 
  private:
   bool backward_fits() {
-    const Layout& given = nodes_[*spread_].inputs[0].layout;
-    const Operand& spread = nodes_[*spread_].outputs[0];
+    const Layout& given = nodes_[spread_].inputs[0].layout;
+    const Operand& spread = nodes_[spread_].outputs[0];
     if (is_returned_[spread.buffer] || nodes_.readers(spread).size() != 1) return false;
     mask_ = nodes_.readers(spread)[0];
     const Node& mask = nodes_[mask_];
@@ -98,7 +99,8 @@ class Swap {
   Operand rectified_;
   Operand maxima_;
   Operand positions_;
-  std::optional<size_t> spread_;
+  bool has_gradient_ = false;
+  size_t spread_ = 0;
   size_t mask_ = 0;
 };
 

@@ -89,7 +89,7 @@ Tensors Run::results(TensorSpan inputs) const {
 Tensor Run::tensor_for(const Operand& operand) const {
   const Slot& slot = slots[operand.buffer];
   Layout layout = operand.layout;
-  if (slot.shift != 0) layout.offset += slot.shift / static_cast<int64_t>(size_of(operand.dtype));
+  if (slot.shift != 0) layout.offset += slot.shift / size_of(operand.dtype);
   return {slot.storage, std::move(layout), operand.dtype};
 }
 

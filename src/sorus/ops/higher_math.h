@@ -25,7 +25,8 @@ inline double scaled_bessel_i(int n, double x) {
   double term = is_near ? exp(-size) : 1 / sqrt(2 * kPi * size);
   for (int k = 1; is_near && k <= n; ++k) term *= size / (2 * k);
   double sum = term;
-  for (double k = 1; k < kMostTerms && abs(term) > kNegligible * sum; ++k) {
+  for (int turn = 1; turn < kMostTerms && abs(term) > kNegligible * sum; ++turn) {
+    const double k = turn;
     term *= is_near ? size * size / (4 * k * (k + n))
                     : ((2 * k - 1) * (2 * k - 1) - 4 * n * n) / (8 * k * size);
     sum += term;
@@ -130,6 +131,7 @@ inline Tails gamma_tails(double a, double x) {
 // A first guess, so it need not be exact in the far tails.
 inline double normal_quantile(double p) {
   const double centred = 2 * p - 1;
+  // NOLINTNEXTLINE(modernize-use-std-numbers): GPU kernels have no such header
   return abs(centred) < 1 ? sqrt(2.) * inverse_erf(centred) : 8.5 * centred;
 }
 
@@ -184,7 +186,8 @@ inline double poisson_quantile(double rate, double p) {
 // For x below the mean, where the continued fraction converges fast.
 inline double beta_tail(double a, double b, double x, double log_weight) {
   ContinuedFraction fraction{1};
-  for (double k = 0; k < kMostTerms; ++k) {
+  for (int turn = 0; turn < kMostTerms; ++turn) {
+    const double k = turn;
     const double n = a + 2 * k;
     const bool moves = fraction.extend(-(a + k) * (a + b + k) * x / (n * (n + 1)), 1);
     if (!fraction.extend((k + 1) * (b - k - 1) * x / ((n + 1) * (n + 2)), 1) && !moves) break;
