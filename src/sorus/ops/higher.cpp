@@ -17,8 +17,8 @@ Tensor neighbour(const Primitive& bessel, TensorSpan x, int shift) {
 
 template <const Primitive& kBessel>
 Tensor d_cylinder(Arg g, TensorSpan x, size_t i) {
-  const Primitive* bessel = &kBessel;
-  return i == 0 ? Tensor() : g * (neighbour(*bessel, x, -1) - neighbour(*bessel, x, 1)) / 2;
+  // NOLINTNEXTLINE(readability-redundant-parentheses): it sees some around the template argument
+  return i == 0 ? Tensor() : g * (neighbour(kBessel, x, -1) - neighbour(kBessel, x, 1)) / 2;
 }
 
 Tensor mean_of_neighbours(const Primitive& bessel, TensorSpan x) {
