@@ -59,7 +59,7 @@ ops.cov(m, fweights=i.abs(), aweights=v.abs()) => np.cov(m, fweights=abs(i), awe
 ops.diff(m, 2, 0, prepend=n) => np.diff(m, 2, 0, prepend=n)
 ops.trapz(m, v) => ((m[:, 1:] + m[:, :-1]) * np.diff(v)).sum(1) / 2
 ops.trapz(m, dx=2, dim=0) => m[0] + 2 * m[1] + m[2]
-ops.dot(x, y) => np.dot(x, y)
+ops.dot(x, y) => np.tensordot(x, y, (-1, -2))
 x.dot(v) + v.dot(v) => x @ v + v @ v
 ops.inner(x, m) => np.inner(x, m)
 ops.tensor_dot(x, y, ((0, 2), (0, 1))) => np.tensordot(x, y, ((0, 2), (0, 1)))

@@ -66,7 +66,7 @@ nancumsum(n, 0); nansum(n, 1); nanmean(n, 0); nanvar(n, 1, ddof=1); nanstd(n); n
 nanmin(n); trace(x, 1, 1, 2); cov(m, m * m, False, True); cov(p, fweights=j[0] + 1, aweights=p[0])
 corrcoef(v, t); bincount(j[1], p[0], 5); bincount(j[0]); histogram(x, 4); histogram(x, t)
 histogram(x, 3, (-1, 1), density=True); histogram_bin_edges(v[:1], 2); histogram2d(v, t, (2, 3))
-histogramdd(m, 2, density=True); histogram2d(x[0, 0], v, t); matmul(x, v); matmul(m, x); dot(m, x)
+histogramdd(m, 2, density=True); histogram2d(x[0, 0], v, t); matmul(x, v); matmul(m, x)
 dot(v, v); dot(2, v); tensordot(x, x, ((0, 2), (0, 2))); tensordot(m, x[0], 1)
 cross(m, m.T, axis=0); hstack([v, w]); vstack([v, t]); dstack([p, i]); column_stack([m, m[0]])
 histogram(w, 3, weights=w * w)
@@ -86,6 +86,7 @@ CALLS = [
 ]
 # NumPy has these elsewhere, or not in all of its releases.
 RENAMED = {
+    "dot(m, x)": "tensordot(m, x, (-1, -2))",
     "fix(p)": "trunc(p)",
     "norm(x)": "linalg.norm(x)",
     "norm(x, 1, -1, True)": "linalg.norm(x, 1, -1, True)",
