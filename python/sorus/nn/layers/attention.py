@@ -7,24 +7,14 @@ import math
 from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor
-from sorus.dtype import Type, bool_, float32
+from sorus.dtype import Type, float32
 from sorus.initializer import XavierNormal, XavierUniform
 from sorus.nn.cell import Cell
 from sorus.nn.layers._weights import parameter
 from sorus.nn.layers.basic import Dense
-from sorus.ops.nn.drop import dropout
+from sorus.ops.nn import _multihead
 
 _check = Check("MultiheadAttention")
-
-
-def _as_addend(name: str, mask: Tensor, dtype: Type, *shapes: tuple[int, ...]) -> Tensor:
-    """Return what a mask adds to the scores."""
-    if _check.shape(name, mask) not in shapes:
-        wanted = f"the shape {' or '.join(map(str, shapes))}"
-        raise _check.shape_refusal(name, mask, wanted, "reshape it, or check batch_first.")
-    if mask.dtype.is_floating_point:
-        return _core.cast(mask, dtype)
-    return _core.where(_core.cast(mask, bool_), -math.inf, _core.full((), 0, dtype))
 
 
 class MultiheadAttention(Cell):
@@ -91,37 +81,31 @@ class MultiheadAttention(Cell):
         or (batch * heads, queries, keys). True hides a key; a float is added to its score.
         """
         self._check_inputs(query, key, value)
-        q, k, v = map(self._batch_major, self._project(query, key, value))
-        batch, queries, keys = *q.shape[:2], k.shape[1]
-        q = self._heads(q)
-        k, v = self._heads(self._extend(k, self.bias_k)), self._heads(self._extend(v, self.bias_v))
-        bias = None
-        if attn_mask is not None:
-            shapes = (queries, keys), (batch * self.num_heads, queries, keys)
-            mask = _as_addend("attn_mask", attn_mask, q.dtype, *shapes)
-            leading = (batch, self.num_heads) if mask.ndim == 3 else (1, 1)
-            bias = _core.reshape(mask, (*leading, queries, keys))
-        if key_padding_mask is not None:
-            shape = (batch, keys) if query.ndim == 3 else (keys,)
-            mask = _as_addend("key_padding_mask", key_padding_mask, q.dtype, shape)
-            mask = _core.reshape(mask, (batch, 1, 1, keys))
-            bias = mask if bias is None else bias + mask
-        if bias is not None and k.shape[2] > keys:
-            bias = _core.pad(bias, (0, 0, 0, 0), (0, 0, 0, k.shape[2] - keys), 0)
-        scale, dropped = 1 / math.sqrt(self.head_dim), self.dropout if self.training else 0
+        separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
+        projections = _multihead.projected(
+            (query, key, value), self.in_proj_weight, separate, self.in_proj_bias, self.embed_dim
+        )
+        q, k, v = map(self._batch_major, projections)
+        padding_shape = k.shape[:2] if query.ndim == 3 else k.shape[1:2]
+        q = _multihead.by_heads(q, self.num_heads)
+        k = _multihead.by_heads(k, self.num_heads, self.bias_k)
+        v = _multihead.by_heads(v, self.num_heads, self.bias_v)
+        if self.add_zero_attn:
+            k, v = map(_multihead.with_zeros, (k, v))
+        masks = _multihead.masks_as_addends(_check, q, padding_shape, attn_mask, key_padding_mask)
+        bias = _multihead.score_bias(masks, k)
+        dropped = self.dropout if self.training else 0
         if not need_weights:
+            scale = 1 / math.sqrt(self.head_dim)
             return (self._joined(_core.attention(q, k, v, bias, scale, None, dropped), query),)
-        scores = _core.matmul(q * scale, k, False, True)
-        weights = _core.softmax(scores if bias is None else scores + bias, -1)
-        if dropped:
-            weights = dropout(weights, dropped)
+        weights = _multihead.attention_weights(q, k, bias, dropped)
         output = self._joined(_core.matmul(weights, v), query)
         if average_attn_weights:
             weights = _core.mean(weights, 1)
         return output, weights[0] if query.ndim == 2 else weights
 
     def _joined(self, heads: Tensor, query: Tensor) -> Tensor:
-        mixed = _core.flatten(_core.swap_axes(heads, 1, 2), 2, 3)
+        mixed = _multihead.joined(heads)
         output: Tensor = self.out_proj(mixed[0] if query.ndim == 2 else self._batch_major(mixed))
         return output
 
@@ -144,26 +128,7 @@ class MultiheadAttention(Cell):
             fix = f"write batch_first={not self.batch_first} if the batch is axis {1 - axis}."
             raise _check.shape_refusal("key", key, wanted, fix)
 
-    def _project(self, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
-        packed, bias, thirds = self.in_proj_weight, self.in_proj_bias, [self.embed_dim] * 3
-        if packed is not None and query is key is value:
-            return _core.split(_core.dense(query, packed, bias), thirds, -1)
-        separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
-        weights = separate if packed is None else _core.split(packed, thirds, 0)
-        biases = [None] * 3 if bias is None else _core.split(bias, thirds, 0)
-        return tuple(map(_core.dense, (query, key, value), weights, biases))
-
     def _batch_major(self, x: Tensor) -> Tensor:
         if x.ndim == 2:
             return x[None]
         return x if self.batch_first else _core.swap_axes(x, 0, 1)
-
-    def _extend(self, x: Tensor, learned: Tensor | None) -> Tensor:
-        if learned is not None:
-            x = _core.concat([x, _core.broadcast_to(learned, (x.shape[0], 1, self.embed_dim))], 1)
-        return _core.pad(x, (0, 0, 0), (0, 1, 0), 0) if self.add_zero_attn else x
-
-    def _heads(self, x: Tensor) -> Tensor:
-        """Turn (batch, length, features) into (batch, heads, length, features of a head)."""
-        shape = (*x.shape[:2], self.num_heads, self.head_dim)
-        return _core.swap_axes(_core.reshape(x, shape), 1, 2)

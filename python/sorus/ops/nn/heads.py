@@ -8,9 +8,9 @@ from typing import Any
 from sorus import _core
 from sorus._check import Check
 from sorus._tensor import Tensor, checked
-from sorus.ops.array._axes import counting
+from sorus.ops.array.diagonals import triu
+from sorus.ops.nn import _multihead
 from sorus.ops.nn.attention import flash_attention_score
-from sorus.ops.nn.drop import dropout
 from sorus.ops.primitives.base import Table
 
 __all__ = ["multi_head_attention_forward"]
@@ -56,36 +56,26 @@ def multi_head_attention_forward(
     depth = size // num_heads
     if static_k is not None:
         keys = check.exact_shape("static_k", static_k, batch * num_heads, "length", depth)[1]
-    weights: Any = q_proj_weight, k_proj_weight, v_proj_weight
+    dropped = check.number("dropout_p", dropout_p, 0, 1) if training else 0
+    separate = q_proj_weight, k_proj_weight, v_proj_weight
+    packed = None if use_separate_proj_weight else in_proj_weight
     if not use_separate_proj_weight:
-        weights = _core.split(in_proj_weight, [size] * 3, 0)
-    biases = [None] * 3 if in_proj_bias is None else _core.split(in_proj_bias, [size] * 3, 0)
+        check.exact_shape("in_proj_weight", in_proj_weight, 3 * size, size)
+    q, k, v = _multihead.projected((query, key, value), packed, separate, in_proj_bias, size)
 
     def by_heads(x: Tensor, learned: Tensor | None = None, static: Tensor | None = None) -> Tensor:
         if static is not None:
             return checked(static).reshape(batch, num_heads, keys, depth)
-        if learned is not None:
-            x = _core.concat([x, _core.broadcast_to(learned, (1, batch, size))], 0)
-        return x.reshape(len(x), batch, num_heads, depth).permute(1, 2, 0, 3)
+        return _multihead.by_heads(_core.swap_axes(x, 0, 1), num_heads, learned)
 
-    q, k, v = map(_core.dense, (query, key, value), weights, biases)
     q, k, v = by_heads(q), by_heads(k, bias_k, static_k), by_heads(v, bias_v, static_v)
     if add_zero_attn:
-        k, v = (_core.pad(x, (0, 0, 0, 0), (0, 0, 1, 0), 0) for x in (k, v))
-    scores = _core.matmul(q / math.sqrt(depth), k, False, True)
-    masks = [(counting(keys) > counting(queries)[:, None])[None, None]] if is_causal else []
-    if attn_mask is not None:
-        leading = (batch, num_heads) if len(check.shape("attn_mask", attn_mask)) == 3 else (1, 1)
-        masks.append(attn_mask.reshape(*leading, queries, keys))
-    if key_padding_mask is not None:
-        check.exact_shape("key_padding_mask", key_padding_mask, batch, keys)
-        masks.append(key_padding_mask[:, None, None])
-    for mask in masks:
-        addend = mask if mask.is_floating_point() else _core.where(mask != 0, -math.inf, 0.0)
-        more = k.shape[2] - keys
-        scores = scores + _core.pad(addend.astype(q.dtype), (0, 0, 0, 0), (0, 0, 0, more), 0)
-    shares = dropout(_core.softmax(scores, -1), dropout_p, training)
-    mixed = (shares @ v).permute(2, 0, 1, 3).flatten(2)
+        k, v = map(_multihead.with_zeros, (k, v))
+    masks = _multihead.masks_as_addends(check, q, (batch, keys), attn_mask, key_padding_mask)
+    if is_causal:
+        masks.append(triu(_core.full((1, 1, queries, keys), -math.inf, q.dtype), 1))
+    shares = _multihead.attention_weights(q, k, _multihead.score_bias(masks, k), dropped)
+    mixed = _core.swap_axes(_multihead.joined(shares @ v), 0, 1)
     output = _core.dense(mixed, out_proj_weight, out_proj_bias)
     return output, shares.mean(1) if average_attn_weights else shares
 
