@@ -3,6 +3,7 @@
 #include "sorus/ops/group_norm.h"
 
 #include "sorus/backend/image.h"
+#include "sorus/cuda/bands.h"
 #include "sorus/cuda/kernels/rows.h"
 #include "sorus/cuda/runtime/launch.h"
 
@@ -14,7 +15,6 @@ using backend::row_major;
 
 constexpr KernelSource kGroupNorm{"group_norm.cuh", "group_norm"};
 constexpr KernelSource kGroupNormGrad{"group_norm.cuh", "group_norm_grad"};
-constexpr KernelSource kAddGroupBands{"rows.cuh", "add_bands"};
 
 Tensors empty_outputs(const Call& call) {
   const auto& [shape, dtype] = call.outputs[0];
@@ -68,7 +68,7 @@ Tensors group_norm_grad(const Call& call) {
                                   .of_gamma = outputs[1].data(),
                                   .of_beta = outputs[2].data()};
   run(kGroupNormGrad, call, arguments);
-  launch(kAddGroupBands, {dtype}, {ceil_div(x.size(1), kWarp)}, arguments);
+  launch(kAddBands, {dtype}, {ceil_div(x.size(1), kWarp)}, arguments);
   return outputs;
 }
 

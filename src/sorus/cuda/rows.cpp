@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "sorus/backend/arrange.h"
+#include "sorus/cuda/bands.h"
 #include "sorus/cuda/runtime/launch.h"
 #include "sorus/ops/layer_norm.h"
 #include "sorus/ops/softmax.h"
@@ -17,7 +18,6 @@ constexpr KernelSource kLayerNorm{"rows.cuh", "layer_norm"};
 constexpr KernelSource kLayerNormGrad{"rows.cuh", "layer_norm_grad"};
 constexpr KernelSource kSoftmaxGrad{"rows.cuh", "softmax_grad"};
 constexpr KernelSource kSumBands{"rows.cuh", "sum_bands"};
-constexpr KernelSource kAddBands{"rows.cuh", "add_bands"};
 
 // A call's inputs, row-major, and room for its outputs.
 struct Operands {
