@@ -51,6 +51,7 @@ def multi_head_attention_forward(
     size = check.integer("embed_dim_to_check", embed_dim_to_check, 1)
     queries, batch, _ = check.exact_shape("query", query, "length", "batch", size)
     keys = check.exact_shape("key", key, "length", batch, "features")[0]
+    check.exact_shape("value", value, keys, batch, "features")
     if size % check.integer("num_heads", num_heads, 1):
         raise check.refusal(ValueError, "num_heads", num_heads, f"a divisor of {size}")
     depth = size // num_heads
@@ -59,8 +60,8 @@ def multi_head_attention_forward(
     dropped = check.number("dropout_p", dropout_p, 0, 1) if training else 0
     separate = q_proj_weight, k_proj_weight, v_proj_weight
     packed = None if use_separate_proj_weight else in_proj_weight
-    if not use_separate_proj_weight:
-        check.exact_shape("in_proj_weight", in_proj_weight, 3 * size, size)
+    if packed is None and not use_separate_proj_weight:
+        raise check.refusal(TypeError, "in_proj_weight", None, "a Tensor")
     q, k, v = _multihead.projected((query, key, value), packed, separate, in_proj_bias, size)
 
     def by_heads(x: Tensor, learned: Tensor | None = None, static: Tensor | None = None) -> Tensor:
