@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -51,6 +52,16 @@ void bind_program(nb::module_& module) {
       .def("__str__", [](const Program& self) { return to_text(self.graph()); });
 }
 
+// Every replay asks this of hundreds of items.
+nb::list replaced_items(const nb::list& containers, const nb::list& keys, const nb::list& values) {
+  nb::list replaced;
+  for (size_t i = 0; i < std::min({containers.size(), keys.size(), values.size()}); ++i) {
+    const nb::object item = containers[i][keys[i]];
+    if (!item.is(values[i])) replaced.append(nb::make_tuple(i, item));
+  }
+  return replaced;
+}
+
 void bind_graph(nb::module_& module) {
   bind_program(module);
   nb::class_<Tracer>(module, "Tracer")
@@ -79,6 +90,10 @@ void bind_graph(nb::module_& module) {
   module.def(
       "can_trace", [] { return !has_modes() && !recording_paused(); },
       "Whether nothing else on this thread watches or alters the operators.");
+  module.def("replaced_items", replaced_items,
+             nb::sig("def replaced_items(containers: list[typing.Any], keys: list[typing.Any], "
+                     "values: list[typing.Any], /) -> list[tuple[int, typing.Any]]"),
+             "The position and the item wherever `container[key]` is no longer `value`.");
   module.def("chosen_device", [] { return to_text(default_device()); });
   module.def(
       "same_handle", [](const Tensor& a, const Tensor& b) { return a.is(b); },

@@ -15,8 +15,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from itertools import compress
-from operator import getitem, is_, is_not
+from operator import getitem
 from types import (
     BuiltinFunctionType,
     CodeType,
@@ -30,6 +29,7 @@ from typing import Any
 
 import numpy as np
 
+from sorus import _core
 from sorus._tensor import Tensor
 from sorus.compiler import _purity as purity
 from sorus.compiler._call_log import Codes
@@ -108,15 +108,16 @@ class State:
         if sizes != self._sizes:
             pairs = zip(self._sized, sizes, self._sizes, strict=True)
             return next(label for (_, label), new, old in pairs if new != old)
+        watched = self._watched
         try:
-            values, variables = self._watched.read(), self._variables.read()
+            replaced = _core.replaced_items(watched.containers, watched.keys, self._values)
+            variables = self._variables.read()
         except LookupError as missing:
             return f"the item {missing}"
-        if not all(map(is_, values, self._values)):
-            for i in compress(range(len(values)), map(is_not, values, self._values)):
-                key = value_key(values[i])
-                if key is None or key != value_key(self._values[i]):
-                    return self._watched.labels[i]
+        for i, value in replaced:
+            key = value_key(value)
+            if key is None or key != value_key(self._values[i]):
+                return watched.labels[i]
         for label, variable in zip(self._variables.labels, variables, strict=True):
             if not is_plain_tensor(variable):
                 return label
