@@ -82,6 +82,16 @@ TEST_F(Kernels, Dense) {
   }
 }
 
+TEST_F(Kernels, DenseBetweenRelus) {
+  for (int round = 0; round < 3; ++round) {
+    const int64_t inputs = between(200, 230);
+    const int64_t outputs = between(400, 430);
+    expect_agreement(
+        [](const auto& x) { return ops::relu(ops::dense(ops::relu(x[0]), x[1], x[2])); },
+        {random({between(32, 40), inputs}), random({outputs, inputs}), random({outputs})});
+  }
+}
+
 TEST_F(Kernels, Convolution) {
   for (int round = 0; round < 60; ++round) {
     const Window window = random_window(between(1, 3));

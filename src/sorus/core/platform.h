@@ -34,6 +34,8 @@ std::optional<Commitment> commitment();
 
 // The processors that this process may really use: its affinity mask and its cgroup quota.
 int usable_processors();
+// The size of a core's first data cache. It is never said to be under 32 KiB.
+int64_t first_cache_bytes();
 // The vendor of each PCI device, from a system that does not list them in files.
 std::vector<int> pci_vendors();
 

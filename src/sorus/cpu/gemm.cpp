@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sorus/core/element.h"
+#include "sorus/core/platform.h"
 #include "sorus/core/tensor.h"
 #include "sorus/cpu/gemm_zero_rows.h"
 #include "sorus/cpu/onednn.h"
@@ -176,9 +177,31 @@ void add_partial_results(const Product<float>& p, const float* partial, int64_t 
   });
 }
 
+bool has_runs(const Matrix<float>& x) { return x.row_stride == 1 || x.column_stride == 1; }
+
+// Whether it pays to skip the zeros of a, which takes two in five. They are counted in a sample, of
+// which a dense matrix costs only the start.
+bool is_sparse(const Product<float>& p) {
+  constexpr int64_t kBatch = 32;
+  constexpr int64_t kSamples = 4 * kBatch;
+  if (std::min(p.m, p.k) < 32 || p.n < kLeastSparseColumns) return false;
+  if (!has_runs(p.a) || !has_runs(p.b)) return false;
+  int64_t zeros = 0;
+  for (int64_t seen = 0; seen < kSamples;) {
+    for (const int64_t end = seen + kBatch; seen < end; ++seen) {
+      zeros += *p.a.at(seen * 7919 % p.m, seen * 104729 / 3 % p.k) == 0;
+    }
+    if (zeros < seen / 8) return false;
+  }
+  return 5 * zeros >= 2 * kSamples;
+}
+
 void multiply_serially(const Product<float>& p) {
+  static const int64_t cache_bytes = platform::first_cache_bytes();
   const bool has_small_batch = p.m > kMostDotRows && p.m <= kSmallBatch && p.m < p.n && p.m < p.k;
-  if (has_small_batch && is_forward(p) && !p.accumulate) {
+  if (is_sparse(p)) {
+    simd().multiply_sparse(p, thread_scratch(), cache_bytes);
+  } else if (has_small_batch && is_forward(p) && !p.accumulate) {
     multiply_swapped(p);
   } else {
     multiply_directly(p);
@@ -214,9 +237,9 @@ void multiply_floats(const Product<float>& p) {
   if (partial.defined()) add_partial_results(p, partial.data<float>(), grid.depth - 1);
 }
 
-// With AVX2 our kernel is ahead at every size. Elsewhere, large products stay with oneDNN.
+// With AVX2 our kernel is ahead at every size. Elsewhere, large dense products stay with oneDNN.
 bool prefers_onednn(const Product<float>& p) {
-  return simd().width != 8 && std::min({p.m, p.n, p.k}) > 256;
+  return simd().width != 8 && std::min({p.m, p.n, p.k}) > 256 && !is_sparse(p);
 }
 
 void multiply(const Product<float>& p) {

@@ -83,6 +83,8 @@ struct SimdKernels {
 
   // `scratch` holds kProductScratch floats. m, n and k are positive.
   void (*multiply)(const Product<float>& product, float* scratch);
+  // Skips the zeros of a. Each factor has a stride of 1, and n is at least kLeastSparseColumns.
+  void (*multiply_sparse)(const Product<float>& product, float* scratch, int64_t cache_bytes);
   // For a b (k, n) that serves many products. `packed` holds k rows of whole vectors.
   void (*pack_factor)(float* packed, Matrix<float> b, int64_t k, int64_t n);
   // Reads `packed` in place of the product's b.
@@ -111,6 +113,7 @@ struct SimdKernels {
 };
 
 inline constexpr int64_t kProductScratch = int64_t{128} << 10;
+inline constexpr int64_t kLeastSparseColumns = 192;
 // Up to this many rows times a transposed matrix are computed as dot products.
 inline constexpr int64_t kMostDotRows = 12;
 

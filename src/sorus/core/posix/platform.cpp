@@ -95,6 +95,14 @@ int usable_processors() {
   return std::max(count, 1);
 }
 
+int64_t first_cache_bytes() {
+  int64_t bytes = 32 << 10;
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+  bytes = std::max<int64_t>(bytes, sysconf(_SC_LEVEL1_DCACHE_SIZE));
+#endif
+  return bytes;
+}
+
 std::vector<int> pci_vendors() { return {}; }
 
 std::optional<std::string> environment(const char* name) {

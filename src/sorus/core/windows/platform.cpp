@@ -110,6 +110,20 @@ int usable_processors() {
   return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
 }
 
+int64_t first_cache_bytes() {
+  std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> parts(1024);
+  auto size = static_cast<DWORD>(parts.size() * sizeof parts[0]);
+  parts.resize(GetLogicalProcessorInformation(parts.data(), &size) ? size / sizeof parts[0] : 0);
+  int64_t bytes = 32 << 10;
+  for (const auto& part : parts) {
+    if (part.Relationship == RelationCache && part.Cache.Level == 1 &&
+        part.Cache.Type == CacheData) {
+      bytes = std::max<int64_t>(bytes, part.Cache.Size);
+    }
+  }
+  return bytes;
+}
+
 std::vector<int> pci_vendors() {
   static void* const manager = load_library("cfgmgr32.dll");
   if (manager == nullptr) return {};

@@ -14,6 +14,7 @@ constexpr int kTileRows = 6;
 constexpr int kTileVectors = kRegisters / 8;
 constexpr int64_t kPanelWidth = int64_t{kTileVectors} * kWidth;
 constexpr int64_t kBlockDepth = 256;
+constexpr int64_t kStreamedDepth = 1024;
 constexpr int64_t kBlockFloats = int64_t{64} << 10;
 // The rows of a transposed a that are packed together: whole tiles, and whole cache lines.
 constexpr int64_t kStripRows = 8 * kTileRows;
@@ -24,12 +25,8 @@ constexpr int64_t kStripFloats = kStripRows / kTileRows * kStripTileFloats;
 // How far ahead a tile asks for its panel.
 constexpr int64_t kPanelLead = 16 * kPanelWidth;
 
+static_assert(kStreamedDepth * kPanelWidth <= kBlockFloats);
 static_assert(kBlockFloats + 2 * kStripFloats <= kProductScratch);
-
-// The size of each of the fewest equal parts that are at most `most`.
-SORUS_INLINE int64_t even_part(int64_t size, int64_t most) {
-  return size <= most ? size : parts_of(size, parts_of(size, most));
-}
 
 SORUS_INLINE int64_t whole_vectors(int64_t count) { return parts_of(count, kWidth) * kWidth; }
 
@@ -85,26 +82,6 @@ SORUS_INLINE void transpose_in_registers(Vec (&rows)[kWidth]) {
 #pragma GCC unroll 16
   for (int i = 0; i < kWidth; ++i) rows[i] = next[i];
   if constexpr (2 * kRun < kWidth) transpose_in_registers<2 * kRun>(rows);
-}
-
-[[gnu::flatten]] void transpose(float* out, int64_t out_stride, const float* in, int64_t in_stride,
-                                int64_t rows, int64_t columns, const float* bias) {
-  for_each_vector(0, rows, [=](int64_t row, auto height) {
-    for_each_vector(0, columns, [=](int64_t column, auto width) {
-      Vec square[kWidth];
-#pragma GCC unroll 16
-      for (int i = 0; i < kWidth; ++i) {
-        square[i] = i < height ? Vec::load(in + (row + i) * in_stride + column, width) : Vec(0.F);
-      }
-      transpose_in_registers(square);
-#pragma GCC unroll 16
-      for (int i = 0; i < kWidth; ++i) {
-        if (i >= width) break;
-        const Vec line = bias ? square[i] + Vec::load(bias + row, height) : square[i];
-        line.store(out + (column + i) * out_stride + row, height);
-      }
-    });
-  });
 }
 
 // Panel after panel, each of `depth` rows. The last may be narrower: its rows are whole vectors,
@@ -399,9 +376,31 @@ void multiply_transposed_block(const Block& block, float* strips) {
 
 }  // namespace
 
+[[gnu::flatten]] void transpose(float* out, int64_t out_stride, const float* in, int64_t in_stride,
+                                int64_t rows, int64_t columns, const float* bias) {
+  for_each_vector(0, rows, [=](int64_t row, auto height) {
+    for_each_vector(0, columns, [=](int64_t column, auto width) {
+      Vec square[kWidth];
+#pragma GCC unroll 16
+      for (int i = 0; i < kWidth; ++i) {
+        square[i] = i < height ? Vec::load(in + (row + i) * in_stride + column, width) : Vec(0.F);
+      }
+      transpose_in_registers(square);
+#pragma GCC unroll 16
+      for (int i = 0; i < kWidth; ++i) {
+        if (i >= width) break;
+        const Vec line = bias ? square[i] + Vec::load(bias + row, height) : square[i];
+        line.store(out + (column + i) * out_stride + row, height);
+      }
+    });
+  });
+}
+
 void multiply(const Product<float>& p, float* scratch) {
-  if (multiply_thin(p) || multiply_sparse(p, scratch)) return;
-  const int64_t depth = even_part(p.k, kBlockDepth);
+  if (multiply_thin(p)) return;
+  // With one panel, the rows of a are read only once, and longer runs are better fetched ahead.
+  const bool streams_a = p.n <= kPanelWidth && p.a.column_stride == 1;
+  const int64_t depth = even_part(p.k, streams_a ? kStreamedDepth : kBlockDepth);
   const bool packs_a = p.a.row_stride == 1 && p.a.column_stride * depth > 4096 && p.n > kPanelWidth;
   // A single panel of a row-major b would be read in runs too short to be fetched ahead.
   const bool by_panels = p.m <= kFewRows && !packs_a && p.b.column_stride != 1;
@@ -451,6 +450,7 @@ void multiply_packed(const Product<float>& p, const float* packed, const Upcomin
 
 void add_gemm(SimdKernels& table) {
   table.multiply = multiply;
+  table.multiply_sparse = multiply_sparse;
   table.pack_factor = pack_factor;
   table.multiply_packed = multiply_packed;
   table.transpose = transpose;

@@ -117,6 +117,18 @@ SORUS_INLINE Vec sqrt(Vec x) {
 #endif
 }
 
+// A bit for each lane, from the lowest. NaN is not zero.
+SORUS_INLINE uint32_t nonzero_lanes(Vec x) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(x.lanes, Floats{}, _CMP_NEQ_UQ);
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(Vec::from_bits(x != 0.F).lanes);
+#else
+  const Ints bits = (x != 0.F) & Ints{1, 2, 4, 8};
+  return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
+}
+
 // a0 b0 a1 b1 ..., from the lower halves or the upper ones.
 template <bool kUpper, int... kLanes>
 SORUS_INLINE Vec interleaved(Vec a, Vec b, std::integer_sequence<int, kLanes...>) {
