@@ -11,6 +11,14 @@ sorus_unite_folders(_core ${binding_sources})
 target_link_libraries(_core PRIVATE Sorus::sorus)
 target_precompile_headers(_core PRIVATE ${common_headers} ${source_root}/bindings/module.h)
 
+# The standard library's templates would be exported too. If the system's libstdc++ came in with this
+# module, it would call those copies, and crash in whichever package used it next.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  set(exports ${PROJECT_BINARY_DIR}/exports.map)
+  file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: PyInit__core; local: *; };\n")
+  target_link_options(_core PRIVATE LINKER:--version-script=${exports})
+endif()
+
 # A second time for libraries that have libstdc++'s old strings: see bindings/aot_extra.h.
 add_library(sorus_old_strings OBJECT ${source_root}/bindings/aot_extra.cpp)
 target_include_directories(sorus_old_strings PRIVATE ${source_root})

@@ -1,9 +1,10 @@
-"""The package is built, and runs, without anything of NVIDIA's."""
+"""What the package's build needs, and what its library links and exports: nothing of NVIDIA's."""
 
 import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,14 @@ def test_the_extension_links_nothing_of_nvidias():
     needed = re.findall(r"\(NEEDED\).*\[(.*)\]", table)
     assert needed
     assert not [name for name in needed if name.startswith(("libcu", "libnv"))]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("nm"), reason="needs Linux's nm")
+def test_the_extension_exports_only_its_entry():
+    table = subprocess.check_output(
+        ["nm", "--dynamic", "--defined-only", _core.__file__], text=True
+    )
+    assert [line.split()[-1] for line in table.splitlines()] == ["PyInit__core"]
 
 
 @pytest.mark.skipif(not (shutil.which("cmake") and shutil.which("g++")), reason="needs CMake, g++")
