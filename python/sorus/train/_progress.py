@@ -196,7 +196,7 @@ class Bar:
             bar_format=_FORMAT if width >= 79 else _SHORT_FORMAT,
             postfix=figures,
         )
-        self._screen.show(text)
+        self._screen.show(text[:width])  # an older tqdm cuts only a line that has a bar
         self._due = time.monotonic() + self._screen.interval
 
 
