@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import sorus as ms
@@ -157,6 +156,7 @@ print({name: (str(value.dtype)[6:], value.tolist()) for name, value in values.it
 
 
 def test_onnx_runtime_runs_full_sized_exports(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
     ms.set_seed(0)
     tokens = export_cases.integers(20, 2, 32)
     for name, net, *inputs in [

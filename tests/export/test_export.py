@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from export_cases import CASES, arrays_in, assert_same, exported, normal, resnet
 
@@ -31,6 +30,7 @@ def reloaded(net, *inputs, format):
 def test_onnx_runtime_agrees(case):
     inputs, expected = exported(case, "net", "ONNX")
     onnx.checker.check_model("net.onnx", full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession("net.onnx", options)

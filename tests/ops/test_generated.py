@@ -280,5 +280,5 @@ def test_replay(record, assert_as_eager):
         actual = compiled(*map(ms.Tensor, arrays))
     for got, wanted in zip(actual, run(*map(ms.Tensor, arrays)), strict=True):
         assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
-        assert_as_eager(got.asnumpy(), wanted.asnumpy())
+        assert_as_eager(wide(got.asnumpy()), wide(wanted.asnumpy()))
     assert explain(compiled).traced > 0, explain(compiled)

@@ -179,7 +179,9 @@ CASES = {
 def test_values_and_gradients(name):
     function, reference = CASES[name]
     expected = np.asarray(reference(X))
-    np.testing.assert_allclose(function(Tensor(X)).asnumpy(), expected, 1e-9, 1e-12, strict=True)
+    actual = function(Tensor(X)).asnumpy()
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(actual, expected, 1e-9, 1e-12)
 
     rng = np.random.default_rng(1)
     weights, step = rng.normal(size=expected.shape), rng.normal(size=X.shape) * 1e-7

@@ -11,7 +11,7 @@ RECORDS = [
     Record(
         "matrix_solve",
         lambda a, b: ops.matrix_solve(a + 12 * ops.eye(3, 3, a.dtype), b),
-        lambda a, b: np.linalg.solve(a + 12 * np.eye(3), b),
+        lambda a, b: np.linalg.inv(a + 12 * np.eye(3)) @ b,
         samples=[values((2, 3, 3), (3, 2))],
         empty=[values((0, 3, 3), (3, 2)), values((3, 3), (3, 0))],
         large=[values((3, 3), (3, 22000))],  # without the GIL
