@@ -112,11 +112,11 @@ struct Panels {
   SORUS_INLINE int64_t start(int64_t i) const { return smaller(vectors * i / count * kWidth, n); }
 };
 
-struct Span {
+struct Part {
   int64_t first, count;
 };
 
-void multiply_part(const Product<float>& p, Span rows, Span depth, Span some, float* panel) {
+void multiply_part(const Product<float>& p, Part rows, Part depth, Part some, float* panel) {
   auto& terms = *reinterpret_cast<Terms*>(panel + kMostDepth * kPanelWidth);
   find_terms(terms, p.a.from(rows.first, depth.first), rows.count, depth.count);
   const bool adds_to_c = p.accumulate || depth.first > 0;
@@ -136,12 +136,13 @@ void multiply_part(const Product<float>& p, Span rows, Span depth, Span some, fl
   }
 }
 
-// Calls body(span) for the fewest equal parts of [0, size) that are at most `most`.
+// Calls body(part) for the fewest equal parts of [0, size) that are at most `most`.
 template <class Body>
 SORUS_INLINE void for_each_part(int64_t size, int64_t most, const Body& body) {
-  const int64_t part = even_part(size, most);
-  for (int64_t first = 0; first < size; first += part)
-    body(Span{first, smaller(part, size - first)});
+  const int64_t step = even_part(size, most);
+  for (int64_t first = 0; first < size; first += step) {
+    body(Part{first, smaller(step, size - first)});
+  }
 }
 
 }  // namespace
@@ -150,10 +151,10 @@ void multiply_sparse(const Product<float>& p, float* scratch, int64_t cache_byte
   const int64_t fitting = cache_bytes / 4 * 3 / (kPanelWidth * int64_t{sizeof(float)});
   const int64_t most_depth = smaller(kMostDepth, fitting);
   const int64_t panels = Panels{p.n}.count;
-  for_each_part(p.m, kMostRows, [&](Span rows) {
-    for_each_part(panels, p.k <= most_depth ? panels : kMostPanels, [&](Span some) {
+  for_each_part(p.m, kMostRows, [&](Part rows) {
+    for_each_part(panels, p.k <= most_depth ? panels : kMostPanels, [&](Part some) {
       for_each_part(p.k, most_depth,
-                    [&](Span depth) { multiply_part(p, rows, depth, some, scratch); });
+                    [&](Part depth) { multiply_part(p, rows, depth, some, scratch); });
     });
   });
 }
