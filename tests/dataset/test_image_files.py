@@ -54,7 +54,7 @@ def root(tmp_path):
         (lambda: saved(GREY), GREY_AS_RGB),
         (lambda: saved(RGB[..., :2]), GREY_AS_RGB),
         (lambda: saved(GREY * np.uint16(257)), GREY_AS_RGB),
-        (lambda: saved(GREY * np.int32(257), "PPM"), GREY_AS_RGB),
+        (lambda: saved(GREY.astype(np.int32) * 257, "PPM"), GREY_AS_RGB),
         (lambda: saved(GREY > 99), (GREY_AS_RGB > 99) * np.uint8(255)),
     ],
 )
