@@ -1,7 +1,10 @@
 """Accuracy, special values, random draws and threads."""
 
+import ctypes.util
 import os
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -138,3 +141,21 @@ def test_a_forked_child_can_use_the_thread_pool(restore_threads):
         signal.alarm(30)
         os._exit(0 if (x @ x).sum().item() == expected else 1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.cpu_only
+def test_a_fork_does_not_hang_with_llvms_openmp():
+    """conda may install it under libgomp's name."""
+    if sys.platform != "linux" or not (library := ctypes.util.find_library("omp")):
+        pytest.skip("needs LLVM's libomp")
+    program = """if True:
+        import os, sorus
+        x = sorus.ops.ones((300, 300))
+        for _ in range(2):
+            total = (x @ x).sum().item()
+            if os.fork() == 0:
+                os._exit((x @ x).sum().item() != total)
+            assert os.wait()[1] == 0
+    """
+    environment = os.environ | {"LD_PRELOAD": library, "OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True, timeout=60)
