@@ -1,7 +1,7 @@
 # The compilers that we support, and the options that every target of ours shares.
 
 set(oldest_GNU 11)
-set(oldest_Clang 14)
+set(oldest_Clang 16)
 set(oldest ${oldest_${CMAKE_CXX_COMPILER_ID}})
 if(oldest AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS oldest)
   message(FATAL_ERROR

@@ -269,8 +269,8 @@ void Winograd::run() const {
 
 bool convolve_by_winograd(const FloatConv& conv) {
   const auto& [depth, height, width] = conv.sweep;
-  const auto fits = [&](const backend::Sweep::Axis& axis) {
-    return axis.size == 3 && axis.dilation == 1 && axis.stride == width.stride && axis.stride <= 2;
+  const auto fits = [stride = width.stride](const backend::Sweep::Axis& axis) {
+    return axis.size == 3 && axis.dilation == 1 && axis.stride == stride && stride <= 2;
   };
   const bool is_flat = depth.input == 1 && depth.output == 1 && depth.size == 1 && depth.pad == 0;
   const int64_t fewest =

@@ -49,6 +49,7 @@ Tensors accumulate(const Call& call) {
   const int64_t size = shape[axis];
   const int64_t inner = product(shape, axis + 1, shape.size());
   const int64_t bands = ceil_div(inner, kColumns);
+  const int64_t outer = product(shape, 0, axis);
   visit_among<float, double, int64_t, uint64_t, MoreTypes...>(x.dtype(), [&]<class T>() {
     const auto run = [&, out = result.data<T>(), in = x.data<T>()](int64_t first, int64_t last) {
       for (int64_t band = first; band < last; ++band) {
@@ -62,7 +63,7 @@ Tensors accumulate(const Call& call) {
         }
       }
     };
-    parallel_for(product(shape, 0, axis) * bands, grain_for(size * std::min(kColumns, inner)), run);
+    parallel_for(outer * bands, grain_for(size * std::min(kColumns, inner)), run);
   });
   return {converted(result, dtype)};
 }

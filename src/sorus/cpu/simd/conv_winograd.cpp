@@ -100,7 +100,8 @@ template <class Scheme>
 
 // A filter's taps lie together, but a vector needs one tap of several filters. Shuffles are
 // cheapest within groups of four lanes, so such quads are moved whole, and transposed in place.
-using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
+using Quad [[gnu::aligned(4), gnu::may_alias]] = float __attribute__((vector_size(16)));
+static_assert(alignof(Quad) == 4);
 
 SORUS_INLINE Vec load_quads(const float* from, [[maybe_unused]] int64_t stride) {
   const auto quad = [&](int i) -> Quad {

@@ -32,7 +32,9 @@ inline constexpr int kRegisters = 16;
 using Floats = float __attribute__((vector_size(4 * kWidth)));
 // Also the result of a comparison: all ones in the lanes where it holds.
 using Ints = int32_t __attribute__((vector_size(4 * kWidth)));
-using UnalignedFloats = float __attribute__((vector_size(4 * kWidth), aligned(4), may_alias));
+// Clang heeds these attributes only beside the name.
+using UnalignedFloats [[gnu::aligned(4), gnu::may_alias]] = Floats;
+static_assert(alignof(UnalignedFloats) == 4);
 
 SORUS_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 

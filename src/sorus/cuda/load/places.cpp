@@ -38,7 +38,7 @@ std::pair<int, int> version_of(const fs::path& folder) {
 }
 
 // The newest comes first.
-std::vector<fs::path> versions_in(const fs::path& folder) {
+[[maybe_unused]] std::vector<fs::path> versions_in(const fs::path& folder) {
   std::vector<fs::path> versions = entries_of(folder, "");
   std::erase_if(versions, [](const fs::path& entry) { return version_of(entry).first == 0; });
   std::ranges::stable_sort(versions, std::greater(), version_of);
