@@ -17,13 +17,11 @@ constexpr int kMostThreads = 1024;
 
 std::atomic<int>& chosen_count() {
   static std::atomic<int> count = [] {
-    // LLVM's runtime starts here, and must do so first. Otherwise its own handler of a fork would
-    // run before ours, and hold the lock that ours needs.
-    const int suggested = std::min(omp_get_max_threads(), kMostThreads);
-    // A child inherits the pool's bookkeeping but not its threads, and would wait for ever.
-    platform::on_fork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr);
+    // A child inherits the pool's bookkeeping but not its threads, and would wait for ever. libgomp
+    // ends them at any pause. LLVM's runtime handles a fork by itself, and hangs at a hard one.
+    platform::on_fork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr);
     const bool is_set = std::getenv("OMP_NUM_THREADS") != nullptr;
-    return is_set ? suggested : platform::usable_processors();
+    return is_set ? std::min(omp_get_max_threads(), kMostThreads) : platform::usable_processors();
   }();
   return count;
 }
