@@ -51,7 +51,8 @@ def _as_addend(
     """Return what a mask adds to the scores."""
     if check.shape(name, mask) not in shapes:
         wanted = f"the shape {' or '.join(map(str, shapes))}"
-        raise check.shape_refusal(name, mask, wanted, "reshape it, or check batch_first.")
+        fix = "reshape it, or check which axis is the batch (in a layer, batch_first)."
+        raise check.shape_refusal(name, mask, wanted, fix)
     if mask.dtype.is_floating_point:
         return _core.cast(mask, dtype)
     return _core.where(_core.cast(mask, bool_), -math.inf, _core.full((), 0, dtype))
