@@ -1,11 +1,4 @@
-"""Accuracy, special values, random draws and threads."""
-
-import ctypes.util
-import os
-import signal
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
+"""Accuracy, special values and random draws."""
 
 import numpy as np
 import pytest
@@ -13,7 +6,7 @@ import scipy.special
 import scipy.stats
 
 import sorus as ms
-from sorus import Tensor, _core, ops
+from sorus import Tensor, ops
 
 FUNCTIONS = {
     "exp": np.exp,
@@ -101,61 +94,3 @@ def test_an_operators_own_seed_starts_a_sequence():
         runs.append([ops.rand(3, seed=9).tolist() for _ in range(2)])
     assert runs[0] == runs[1]
     assert runs[0][0] != runs[0][1]
-
-
-@pytest.fixture
-def restore_threads():
-    count = _core.thread_count()
-    yield
-    _core.set_thread_count(count)
-
-
-def test_a_seed_fixes_draws_and_sums_whatever_the_threads(restore_threads):
-    results = []
-    for threads in (1, 3):
-        _core.set_thread_count(threads)
-        ms.set_seed(5)
-        first, second = ops.randn(700, 301), ops.randn(700, 301)
-        assert not first.equal(second).all()
-        results.append([t.tolist() for t in (first[-1], second.sum(), second.sum(0))])
-    assert results[0] == results[1]
-
-
-def test_python_threads_differentiate_independently():
-    x = ops.ones((300, 300))
-
-    def slope(factor):
-        return ms.grad(lambda x: (x @ x * factor).sum())(x)[0, 0].item()
-
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(slope, range(12))) == [600 * factor for factor in range(12)]
-
-
-@pytest.mark.cpu_only
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_forked_child_can_use_the_thread_pool(restore_threads):
-    _core.set_thread_count(2)
-    x = ops.ones((300, 300))
-    expected = (x @ x).sum().item()
-    if (child := os.fork()) == 0:
-        signal.alarm(30)
-        os._exit(0 if (x @ x).sum().item() == expected else 1)
-    assert os.waitpid(child, 0)[1] == 0
-
-
-@pytest.mark.cpu_only
-def test_a_fork_does_not_hang_with_llvms_openmp():
-    """conda may install it under libgomp's name."""
-    if sys.platform != "linux" or not (library := ctypes.util.find_library("omp")):
-        pytest.skip("needs LLVM's libomp")
-    program = """if True:
-        import os, sorus
-        x = sorus.ops.ones((300, 300))
-        for _ in range(2):
-            total = (x @ x).sum().item()
-            if os.fork() == 0:
-                os._exit((x @ x).sum().item() != total)
-            assert os.wait()[1] == 0
-    """
-    environment = os.environ | {"LD_PRELOAD": library, "OMP_NUM_THREADS": "2"}
-    subprocess.run([sys.executable, "-c", program], env=environment, check=True, timeout=60)

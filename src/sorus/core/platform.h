@@ -34,7 +34,7 @@ std::optional<Commitment> commitment();
 
 // The processors that this process may really use: its affinity mask and its cgroup quota.
 int usable_processors();
-// The size of a core's first data cache. It is never said to be under 32 KiB.
+// The size of a core's first data cache, or 0 if the system does not tell.
 int64_t first_cache_bytes();
 // The vendor of each PCI device, from a system that does not list them in files.
 std::vector<int> pci_vendors();
@@ -53,6 +53,7 @@ void ignore_signals_on_this_thread();
 // current directory. On failure, the result is null and `loading_failure` says why.
 void* load_library(const std::string& file);
 void* library_if_loaded(const std::string& file);
+void* library_holding(const void* address);
 void unload_library(void* library);
 void* find_symbol(void* library, const char* name);
 // Empty on macOS.

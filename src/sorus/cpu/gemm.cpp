@@ -197,7 +197,7 @@ bool is_sparse(const Product<float>& p) {
 }
 
 void multiply_serially(const Product<float>& p) {
-  static const int64_t cache_bytes = platform::first_cache_bytes();
+  static const int64_t cache_bytes = std::max<int64_t>(platform::first_cache_bytes(), 32 << 10);
   const bool has_small_batch = p.m > kMostDotRows && p.m <= kSmallBatch && p.m < p.n && p.m < p.k;
   if (is_sparse(p)) {
     simd().multiply_sparse(p, thread_scratch(), cache_bytes);

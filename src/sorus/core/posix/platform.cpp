@@ -96,11 +96,11 @@ int usable_processors() {
 }
 
 int64_t first_cache_bytes() {
-  int64_t bytes = 32 << 10;
 #ifdef _SC_LEVEL1_DCACHE_SIZE
-  bytes = std::max<int64_t>(bytes, sysconf(_SC_LEVEL1_DCACHE_SIZE));
+  return std::max<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE), 0);
+#else
+  return 0;
 #endif
-  return bytes;
 }
 
 std::vector<int> pci_vendors() { return {}; }
@@ -132,6 +132,11 @@ void* load_library(const std::string& file) {
 
 void* library_if_loaded(const std::string& file) {
   return dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void* library_holding(const void* address) {
+  Dl_info place;
+  return dladdr(address, &place) != 0 ? library_if_loaded(place.dli_fname) : nullptr;
 }
 
 void unload_library(void* library) { dlclose(library); }

@@ -114,7 +114,7 @@ int64_t first_cache_bytes() {
   std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> parts(1024);
   auto size = static_cast<DWORD>(parts.size() * sizeof parts[0]);
   parts.resize(GetLogicalProcessorInformation(parts.data(), &size) ? size / sizeof parts[0] : 0);
-  int64_t bytes = 32 << 10;
+  int64_t bytes = 0;
   for (const auto& part : parts) {
     if (part.Relationship == RelationCache && part.Cache.Level == 1 &&
         part.Cache.Type == CacheData) {
@@ -177,6 +177,13 @@ void* load_library(const std::string& file) {
 void* library_if_loaded(const std::string& file) {
   HMODULE library = nullptr;
   GetModuleHandleExW(0, widened(file).c_str(), &library);
+  return library;
+}
+
+void* library_holding(const void* address) {
+  HMODULE library = nullptr;
+  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, static_cast<LPCWSTR>(address),
+                     &library);
   return library;
 }
 
