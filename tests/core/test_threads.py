@@ -42,7 +42,6 @@ def test_python_threads_differentiate_independently():
 
 
 @pytest.mark.cpu_only
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_forked_child_can_use_the_thread_pool(restore_threads):
     _core.set_thread_count(2)
     x = ops.ones((300, 300))
@@ -83,7 +82,8 @@ def test_forks_do_not_hang_with_llvms_openmp(settings, forked_threads, monkeypat
         pytest.skip("needs LLVM's libomp")
     monkeypatch.delenv("KMP_INIT_AT_FORK", raising=False)  # another test's import may have set it
     environment = os.environ | settings | {"LD_PRELOAD": library}
-    output = subprocess.check_output([sys.executable, "-c", THREE_GENERATIONS], env=environment)
-    assert output.decode().splitlines() == [
+    command = [sys.executable, "-c", THREE_GENERATIONS]
+    output = subprocess.check_output(command, env=environment, text=True, timeout=60)
+    assert output.splitlines() == [
         f"{threads} 300.0 300.0" for threads in (forked_threads, forked_threads, 2)
     ]
